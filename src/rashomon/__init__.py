@@ -1,0 +1,3 @@
+"""Is text classifier B really better than A, on which examples, and for whom?"""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Metrics, thresholds, data maps, significance and the promotion verdict. No torch."""

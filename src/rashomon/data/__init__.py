@@ -1,0 +1,1 @@
+"""Readers, splits, stable example ids, fingerprints and upsampling."""

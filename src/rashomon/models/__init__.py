@@ -1,0 +1,1 @@
+"""Tokenising, encoders, the four architectures, losses and inference."""

@@ -1,0 +1,1 @@
+"""Schemas, the records that pass between packages, and errors."""

@@ -1,0 +1,143 @@
+"""Reading YAML into a schema, with errors that name the file, the line and the key."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rashomon.spec.errors import UserError, nearest
+
+MAX_BYTES = 1_000_000
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+S = TypeVar("S", bound=Section)
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the schema to convert: `2e-5` is a rate, the label `no` a word."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def parse(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{origin}{line}: not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{origin} is not YAML text; save it as UTF-8. ({error})") from None
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over {MAX_BYTES:,} bytes, the limit for a YAML file. Is it a data file?")
+    content = parse(path.read_bytes(), str(path))
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold `key: value` lines.")
+    return content
+
+
+def validate(schema: type[S], content: Mapping[str, Any], path: Path | None = None) -> S:
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        problems: dict[tuple[str, ...], str] = {}
+        # Each member of a union complains; the one that got deepest says the most.
+        for problem in sorted(error.errors(), key=lambda problem: -len(_keys(content, problem))):
+            keys = _keys(content, problem)
+            if not any(keys == other[: len(keys)] for other in problems):
+                problems[keys] = f"{_place(path, keys)}{_explain(schema, keys, problem)}"
+        raise UserError("\n".join(problems.values())) from None
+
+
+def _keys(content: Any, problem: Mapping[str, Any]) -> tuple[str, ...]:
+    """The problem's location in the user's own keys, without the names of union members."""
+    keys = []
+    for part in problem["loc"]:
+        if (isinstance(content, Mapping) and part in content) or (
+            isinstance(content, list) and isinstance(part, int)
+        ):
+            keys.append(str(part))
+            content = content[part]
+    return (*keys, problem["loc"][-1]) if problem["type"] == "missing" else tuple(keys)
+
+
+def _explain(schema: type[Section], keys: tuple[str, ...], problem: Mapping[str, Any]) -> str:
+    key = ".".join(keys)
+    if problem["type"] == "extra_forbidden":
+        parent = "".join(f"{part}." for part in keys[:-1] if not part.isdigit())
+        known = list(dotted_keys(schema))
+        misplaced = [name for name in known if name.rpartition(".")[2] == keys[-1]]
+        siblings = {name.removeprefix(parent).split(".")[0] for name in known if name.startswith(parent)}
+        hint = f"Did you mean {misplaced[0]!r}?" if misplaced else nearest(keys[-1], sorted(siblings))
+        return f"unknown key {key!r}. {hint}"
+    if problem["type"] == "missing":
+        return f"the key {key!r} is required."
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    return f"{key}: {problem['msg']}, not {problem['input']!r}."
+
+
+def _place(path: Path | None, keys: tuple[str, ...]) -> str:
+    if path is None:
+        return ""
+    node, line = yaml.compose(path.read_bytes(), _TextLoader), ""
+    for key in keys:
+        children = node.value if isinstance(node, yaml.CollectionNode) else []
+        pairs = {
+            str(child[0].value if isinstance(child, tuple) else index): child
+            for index, child in enumerate(children)
+        }
+        if key not in pairs:
+            return f"{path}: "
+        first, node = pairs[key] if isinstance(pairs[key], tuple) else (pairs[key], pairs[key])
+        line = f", line {first.start_mark.line + 1}"
+    return f"{path}{line}: "
+
+
+def dotted_keys(annotation: Any, prefix: str = "") -> Iterator[str]:
+    """Every key of a schema and of the schemas inside it, such as `train.epochs`."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        for name, field in annotation.model_fields.items():
+            yield prefix + (field.alias or name)
+            yield from dotted_keys(field.annotation, f"{prefix}{name}.")
+    for member in get_args(annotation):
+        yield from dotted_keys(member, prefix)
+
+
+def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one mapping with dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in content.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat

@@ -1,0 +1,31 @@
+"""The policy: what a challenger must show to become `@champion`."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from rashomon.spec.documents import Section, read_mapping, validate
+
+
+class Policy(Section):
+    metric: str = "f1"
+    """The score that picks the challenger on validation, and that it must win on."""
+    split: Literal["test", "validation"] = "test"
+    """The held-out split that gates. Use `validation` only where the test split has no labels."""
+    alpha: float = Field(0.05, gt=0, lt=0.5)
+    """The significance level."""
+    min_seeds: PositiveInt = 5
+    """The fewest seeds that a champion may have."""
+    min_gain: float = Field(0.0, ge=0, le=1)
+    """The least mean gain over the champion, where 0.01 is one point."""
+    floors: dict[str, float] = Field(default_factory=dict)
+    """The least mean score, by metric, such as `f1: 0.6`."""
+    protected_metrics: tuple[str, ...] = ()
+    """Metrics that may not get significantly worse."""
+    protected_labels: tuple[str, ...] = ()
+    """Labels whose F1 may not get significantly worse."""
+
+
+def load_policy(path: str | Path) -> Policy:
+    return validate(Policy, read_mapping(Path(path)), Path(path))

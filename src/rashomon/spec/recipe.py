@@ -1,0 +1,265 @@
+"""The recipe: what to train, on what, and what a sweep may change."""
+
+import copy
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from rashomon.spec.documents import Section, dotted_keys, parse, read_mapping, validate
+from rashomon.spec.errors import UserError, nearest
+
+Architecture = Literal["baseline", "hubi_medium", "user_id", "user_identifier"]
+Loss = Literal["cross_entropy", "bce", "f1", "bce+f1"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Overrides = Mapping[str, Any]
+
+MAX_SEEDS = 1000
+
+
+class SplitPaths(Section):
+    train: str
+    """The training file."""
+    validation: str | None = None
+    """The validation file. Without it, validation rows are taken from the training file."""
+    test: str | None = None
+    """The test file, with or without labels. Without it, there is no test split."""
+
+
+class Data(Section):
+    format: Literal["table", "mhs", "valueeval24", "valueeval23"] = "table"
+    """How the data is laid out."""
+    path: str | SplitPaths
+    """A file, a folder, a Hub id, or a file for each split. Relative to the recipe."""
+    subset: str | None = None
+    """The configuration of a Hub data set, or the sheet of a workbook."""
+    encoding: str = "utf-8"
+    """The encoding of text files, such as `cp1252` or `utf-16`."""
+    columns: tuple[str, ...] | None = None
+    """Column names, in order, for a file with no header."""
+    text: str = "text"
+    """The column of texts."""
+    label: str | tuple[str, ...] | None = None
+    """One column (multi-class) or a list of 0/1 columns (multi-label). `table` defaults to `label`;
+    for `mhs` it is the dimension, by default `hatespeech`."""
+    label_separator: str | None = Field(None, min_length=1)
+    """Makes one label column multi-label: its cells hold lists, or names joined by this."""
+    classes: tuple[str, ...] | None = None
+    """The label names, in order; any other is an error. By default, those found in the data."""
+    annotator: str | None = None
+    """The column that says who gave each label."""
+    id: str | None = None
+    """A column of unique example ids. By default an id is a hash of the text and the annotator."""
+    group: str | None = None
+    """A column, such as a document id, whose rows stay together in a split by text and in the
+    bootstrap. By default the text."""
+    min_ratings: PositiveInt | None = None
+    """Leave out annotators with fewer ratings. By default 20 for `mhs`, else 1."""
+    split: Literal["annotator", "text"] | None = None
+    """Divide each annotator's ratings, or whole texts. By default `annotator` where there are annotators."""
+    split_column: str | None = None
+    """A column that assigns each row to `train`, `validation` or `test`."""
+    ratios: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.6, 0.2, 0.2)
+    """Relative sizes of the training, validation and test splits, where they are not given."""
+    split_seed: NonNegativeInt = 0
+    """Seeds the split. Training seeds never change it."""
+    context: NonNegativeInt = 0
+    """How many preceding sentences of the same document the encoder also reads."""
+    majority_vote: bool = False
+    """Train on one row a text, with its most frequent training label."""
+
+
+class Model(Section):
+    encoder: str = "FacebookAI/roberta-base"
+    """A Hugging Face encoder by name or folder, or the encoder of a registered version (`models:/NAME/3`)."""
+    architecture: Architecture = "baseline"
+    """How the model learns who the annotator is."""
+    max_length: int = Field(512, ge=16)
+    """Tokens kept of each input, capped by the encoder's own limit."""
+    frozen: bool = False
+    """Train only the head, on text vectors computed once. For `baseline` and `hubi_medium`."""
+
+
+class Train(Section):
+    seeds: int = Field(10, ge=1, le=MAX_SEEDS)
+    """How many times to train. `--seeds` overrides it."""
+    seed: int = Field(42, ge=0, lt=2**31)
+    """The first seed; the others count up from it."""
+    fixed_order: bool = False
+    """Give every seed the same data order, so that only initial weights and dropout vary."""
+    epochs: PositiveInt = 4
+    """The most epochs. The best on validation is kept."""
+    patience: PositiveInt = 10
+    """Stop after this many epochs without a better validation `f1`."""
+    batch_size: PositiveInt = 32
+    """Examples per optimizer step."""
+    learning_rate: PositiveFloat = 5e-5
+    """AdamW's peak rate for the encoder. It rises linearly, then falls linearly to 0."""
+    head_learning_rate: PositiveFloat | None = None
+    """The peak rate for the head. By default 8e-3 for `hubi_medium` or a frozen encoder, else the
+    encoder's."""
+    weight_decay: float = Field(0.01, ge=0)
+    """AdamW's decay, on matrices only."""
+    warmup_ratio: Share = 0.1
+    """The share of steps over which the rate rises."""
+    warmup_steps: NonNegativeInt | None = None
+    """A number of steps that replaces `warmup_ratio`."""
+    max_grad_norm: PositiveFloat = 1.0
+    """Gradients are clipped to this norm."""
+    loss: Loss | None = None
+    """By default the task's own: `cross_entropy` for multi-class labels, else `bce`."""
+    thresholds: bool = True
+    """Fit a decision threshold for each label on validation, instead of 0.5. Not for multi-class labels."""
+    precision: Literal["auto", "fp32"] = "auto"
+    """`auto` trains in bf16, with fp32 master weights, on hardware that is faster at it."""
+
+
+class Upsampling(Section):
+    factor: int = Field(4, ge=1, le=100)
+    """A training row with a selected label appears this many times in all."""
+    threshold: Share = 0.15
+    """Select labels whose validation F1 in a pilot run is at most this."""
+    labels: tuple[str, ...] | None = None
+    """The labels to upsample, instead of a pilot run."""
+
+
+class Range(Section):
+    low: float
+    """The least value."""
+    high: float
+    """The greatest value."""
+    log: bool = False
+    """Sample on a logarithmic scale."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("a search range needs low <= high, and low above 0 on a log scale.")
+        return self
+
+
+class Sweep(Section):
+    trials: int = Field(20, ge=1, le=10_000)
+    """How many trials the sweep has in all. `--trials` overrides it."""
+    seeds: int = Field(1, ge=1, le=MAX_SEEDS)
+    """Seeds per trial; the trial's value is their mean."""
+    wave: PositiveInt = 4
+    """Trials proposed together, and so the most that run at once."""
+    prune: bool = True
+    """Stop a trial that falls below the median of earlier waves at the same epoch."""
+
+
+class Recipe(Section):
+    name: str = "recipe"
+    """Names the runs. By default the file's name."""
+    data: Data
+    model: Model = Model()
+    train: Train = Train()
+    upsampling: Upsampling | None = None
+    search: dict[str, Range | Annotated[tuple[Any, ...], Field(min_length=1)] | None] = Field(
+        default_factory=dict
+    )
+    """What a sweep tunes besides its defaults: a recipe key, then a range or a list of choices.
+    `null` takes a default out."""
+    sweep: Sweep = Sweep()
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        architecture = self.model.architecture
+        if architecture != "baseline" and self.data.format != "mhs" and not self.data.annotator:
+            raise ValueError(f"{architecture} learns from annotators: name their column in data.annotator.")
+        if architecture != "baseline" and self.data.majority_vote:
+            raise ValueError(f"data.majority_vote leaves {architecture} no annotators to learn from.")
+        if self.model.frozen and architecture in ("user_id", "user_identifier"):
+            raise ValueError(f"{architecture} works inside the encoder, so model.frozen must be false.")
+        fixed = ("train.seed", "train.seeds")
+        sections = ("model.", "train.", "upsampling.", "data.context", "data.majority_vote")
+        tunable = [key for key in dotted_keys(Recipe) if key.startswith(sections) and key not in fixed]
+        for key in self.search.keys() - set(tunable):
+            raise ValueError(
+                f"search cannot tune {key!r}; seeds and the validation rows must be the same for all trials. "
+                + nearest(key, tunable)
+            )
+        return self
+
+    @property
+    def head_rate(self) -> float:
+        from_scratch = self.model.architecture == "hubi_medium" or self.model.frozen
+        return self.train.head_learning_rate or (8e-3 if from_scratch else self.train.learning_rate)
+
+    @property
+    def seed_numbers(self) -> range:
+        return range(self.train.seed, self.train.seed + self.train.seeds)
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.plain(), sort_keys=False, allow_unicode=True)
+
+    def replace(self, overrides: Overrides) -> "Recipe":
+        """A copy with dotted keys, such as `train.epochs`, set."""
+        return validate(Recipe, _override(self.plain(), overrides))
+
+
+def load_recipe(path: str | Path, overrides: Overrides | None = None) -> Recipe:
+    """Read a recipe. Its paths are relative to it; those in `overrides`, to the current folder."""
+    path = Path(path)
+    content = {"name": path.stem} | read_mapping(path)
+    sections = {name: section for name, section in content.items() if isinstance(section, dict)}
+    for name, section in sections.items():
+        keyed = anchor({f"{name}.{key}": value for key, value in section.items()}, path.parent)
+        content[name] = dict(zip(section, keyed.values(), strict=True))
+    return validate(Recipe, _override(content, anchor(overrides or {}, Path.cwd())), path)
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set takes KEY=VALUE, such as train.epochs=3, not {assignment!r}.")
+        structured = value.lstrip().startswith(("[", "{", '"', "'")) or value.strip() in ("", "null", "~")
+        overrides[key.strip()] = parse(value, f"--set {key}") if structured else value
+    return overrides
+
+
+def anchor(overrides: Overrides, folder: Path) -> dict[str, Any]:
+    """Make the paths among dotted settings absolute. What may be a Hub id, and is no file, is left."""
+
+    def absolute(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: absolute(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [absolute(item) for item in value]
+        if not isinstance(value, str) or ":/" in value:
+            return value
+        local = folder / Path(value).expanduser()
+        suffixes = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".parquet", ".xlsx", ".gz")
+        is_path = value.startswith((".", "/", "~")) or value.lower().endswith(suffixes) or local.exists()
+        return str(local.resolve()) if is_path else value
+
+    paths = ("data.path", "model.encoder", "search.model.encoder")
+    return {key: absolute(value) if key.startswith(paths) else value for key, value in overrides.items()}
+
+
+def _override(content: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    content = copy.deepcopy(content)
+    for key, value in overrides.items():
+        *parents, last = key.split(".", 1 if key.startswith("search.") else -1)
+        section = content
+        for parent in parents:
+            if not isinstance(section.get(parent), dict):
+                section[parent] = {}
+            section = section[parent]
+        section[last] = value
+    return content
+
+
+def digest(*parts: Any) -> str:
+    """A short, stable hash of JSON-like values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]

@@ -1,0 +1,95 @@
+"""The records that pass between packages. In shapes, `n` is a split's rows and `outputs` its labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+TaskKind = Literal["multi_class", "multi_label", "attained_constrained"]
+
+SPLITS = ("train", "validation", "test")
+ROW_COLUMNS = ("id", "text", "context", "annotator", "group")
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    rows: pd.DataFrame
+    """`ROW_COLUMNS` on a range index, all text, "" where one does not apply. Ids are unique. `context`
+    holds the preceding sentences, nearest first. Rows of one `group` are resampled together."""
+    targets: np.ndarray | None
+    """(n, outputs) float32, one-hot for multi-class labels; None where the split has no labels."""
+    fingerprint: str
+    """A hash of the ids, texts, annotators and gold label names. Row order and context do not count."""
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    task: TaskKind
+    labels: tuple[str, ...]
+    """A name for each output. Attained/constrained outputs alternate: `X attained`, `X constrained`."""
+    splits: Mapping[str, Split]
+    """Always `train`; `validation` unless the corpus was imported without it; perhaps `test`."""
+    counts: Mapping[str, float] = field(default_factory=dict)
+    """What reading found, such as `rows_read` and each kind of row left out. Logged as metrics."""
+    notes: tuple[str, ...] = ()
+    """The same for people, a sentence each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """One epoch's training pass, as cells: each gold label of each training row, in row order."""
+
+    row: np.ndarray
+    """Index into the training split."""
+    label: np.ndarray
+    """Index into the outputs; -1 for the single cell of a row with no label."""
+    probability: np.ndarray
+    correct: np.ndarray
+    """From 0 to 1, since the copies of an upsampled row are averaged."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    probabilities: np.ndarray
+    """(n, outputs) float32."""
+    decisions: np.ndarray
+    """(n, outputs) float32: the numbers that a run file holds, and that are scored."""
+
+
+@dataclass(frozen=True, eq=False)
+class Seed:
+    """One finished training, as it is read back from the store."""
+
+    seed: int
+    run_id: str
+    epochs: int
+    curves: Mapping[str, Sequence[float]]
+    """A value an epoch, under `train/loss` and `validation/f1`. Empty for most imported runs."""
+    predictions: Mapping[str, Predictions]
+    """By split, in the order of its rows. Empty for runs imported with dynamics alone."""
+    dynamics: Callable[[], Iterator[Dynamics]]
+    """Reads the epochs in order, one at a time. The cells are the same in every epoch and seed."""
+
+
+@dataclass(frozen=True, eq=False)
+class SeedGroup:
+    name: str
+    """As users know it, such as `politeness/3`."""
+    run_id: str
+    recipe: Mapping[str, Any]
+    """Dotted keys and their values; empty for an imported group."""
+    corpus: Corpus
+    seeds: Sequence[Seed]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """An output chosen for upsampling."""
+
+    label: str
+    reason: str

@@ -1,0 +1,75 @@
+"""The study: recipes that are trained and tabulated against a baseline, like a paper's table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from rashomon.spec.documents import Section, flatten, read_mapping, validate
+from rashomon.spec.errors import UserError, nearest
+from rashomon.spec.recipe import Overrides, Recipe, anchor, load_recipe
+
+
+class Variant(Section):
+    name: str
+    """The heading of this row or column."""
+    recipe: str | None = None
+    """A recipe file that replaces the study's."""
+    set: dict[str, Any] = Field(default_factory=dict)
+    """Recipe keys to change, such as `model.architecture: user_id`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_file_name(cls, value: Any) -> Any:
+        return {"name": Path(value).stem, "recipe": value} if isinstance(value, str) else value
+
+
+class Study(Section):
+    name: str
+    """Names the run. By default the file's name."""
+    recipe: str | None = None
+    """The recipe that every cell starts from. Relative to the study."""
+    models: tuple[Variant, ...] = Field(min_length=1)
+    """The rows: recipe files, or named changes to the study's recipe."""
+    columns: tuple[Variant, ...] = Field((Variant(name=""),), min_length=1)
+    """The columns, such as one for each label. Every row is trained for every column."""
+    baseline: str | None = None
+    """The row that the others are tested against. By default the first."""
+    metrics: tuple[str, ...] = Field(("f1",), min_length=1)
+    """The scores to tabulate."""
+    register_as: str | None = None
+    """Register each cell as a version of this model; columns add `-COLUMN` to the name."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        rows = [model.name for model in self.models]
+        for names in (rows, [column.name for column in self.columns]):
+            if len(set(names)) < len(names):
+                raise ValueError(f"rows and columns need distinct names, not {names}.")
+        if self.baseline is not None and self.baseline not in rows:
+            raise ValueError(f"the baseline {self.baseline!r} is not a row. {nearest(self.baseline, rows)}")
+        return self
+
+
+@dataclass(frozen=True)
+class Cell:
+    row: str
+    column: str
+    recipe: Recipe
+
+
+def load_study(path: str | Path, overrides: Overrides | None = None) -> tuple[Study, list[Cell]]:
+    path = Path(path)
+    study = validate(Study, {"name": path.stem} | read_mapping(path), path)
+    cells = []
+    for column in study.columns:
+        for row in study.models:
+            file = row.recipe or column.recipe or study.recipe
+            if file is None:
+                raise UserError(f"{path}: {row.name!r} has no recipe. Give it one, or the study as a whole.")
+            changes = anchor(flatten(column.set) | flatten(row.set), path.parent)
+            name = {"name": f"{column.name} {row.name}".strip()}
+            recipe = load_recipe(path.parent / file, {**changes, **name, **(overrides or {})})
+            cells.append(Cell(row.name, column.name, recipe))
+    return study, cells

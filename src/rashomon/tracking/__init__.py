@@ -1,0 +1,1 @@
+"""Every MLflow call, and the stored formats."""

@@ -1,0 +1,191 @@
+"""From a recipe's `data` section to a corpus: read, filter, split, label, and say what happened."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rashomon.data import sources, valueeval
+from rashomon.data.findings import Tally, place, refuse
+from rashomon.data.identity import example_ids, gold_names, make_split
+from rashomon.data.labels import Gold, from_columns, from_names
+from rashomon.data.limits import MAX_ANNOTATORS, require_at_most
+from rashomon.data.splits import divide
+from rashomon.spec.errors import UserError
+from rashomon.spec.recipe import Data
+from rashomon.spec.records import SPLITS, Corpus, Split, TaskKind
+
+
+def load_corpus(data: Data) -> Corpus:
+    data, tally = sources.with_defaults(data), Tally()
+    _refuse_idle_keys(data)
+    if data.format in valueeval.EDITIONS:
+        source = valueeval.read_source(data, tally)
+        # The official scores count every row, so none may go.
+        tally.add("empty_texts_kept", (source.rows["text"] == "").sum(), "Rows kept with an empty text")
+        rows = source.rows
+    else:
+        source = sources.read_source(data, tally)
+        rows = _filtered(source.rows, data, tally)
+    # Labels are read last, so that every label column of a file gets the same splits.
+    rows = rows.assign(split=_assigned(rows, data))
+    gold = _gold(rows, source.task, data, tally)
+    splits = _splits(rows, gold, data, tally)
+    if gold.task == "multi_class" and splits["train"].targets.any(axis=0).sum() < 2:  # type: ignore[union-attr]
+        raise UserError(f"The training split has only one class of {data.label!r}. It needs two or more.")
+    _describe(splits, gold.labels, tally)
+    if data.majority_vote:
+        splits["train"] = _voted(splits["train"], gold, tally)
+    tally.counts |= {f"{name}_rows": len(split.rows) for name, split in splits.items()}
+    return Corpus(gold.task, gold.labels, splits, tally.counts, tuple(tally.notes))
+
+
+def _refuse_idle_keys(data: Data) -> None:
+    idle = {}
+    if data.format in valueeval.EDITIONS:
+        used = {"format", "path", "encoding", "ratios", "split_seed"}
+        used |= {"context"} if data.format == "valueeval24" else set()
+        idle = {key: f"{data.format} has a fixed layout" for key in Data.model_fields if key not in used}
+    elif not data.group:
+        idle["context"] = "data.group does not name a column of documents"
+    if isinstance(data.label, tuple):
+        idle |= dict.fromkeys(("label_separator", "classes"), "data.label already lists a column a label")
+    if not data.annotator:
+        unannotated = ("min_ratings", "split") if data.split == "annotator" else ("min_ratings",)
+        idle = dict.fromkeys(unannotated, "data.annotator names no column") | idle
+    _refuse_set(data, idle)
+
+
+def _refuse_set(data: Data, idle: dict[str, str]) -> None:
+    for key, reason in idle.items():
+        if getattr(data, key) != Data.model_fields[key].default:
+            raise UserError(f"data.{key} cannot apply, because {reason}. Remove it.")
+
+
+def _filtered(rows: pd.DataFrame, data: Data, tally: Tally) -> pd.DataFrame:
+    rows = tally.leave_out(rows, rows["text"] == "", "empty_texts", "Rows left out for an empty text")
+    if data.id:
+        copies = rows.duplicated()
+        rows = tally.leave_out(rows, copies, "repeated_ids", "Rows merged with an equal row of the same id")
+        if (clash := rows.duplicated(["split", "id"])).any():
+            first = place(rows["id"] == rows["id"][clash].iloc[0])
+            cure = "Make ids unique, or remove data.id; a column of text ids belongs in data.group."
+            refuse(rows["id"], clash, f"the id {{}} also names another example, at {first}. {cure}")
+    if data.annotator:
+        unknown = rows["annotator"] == ""
+        rows = tally.leave_out(rows, unknown, "empty_annotators", "Rows left out for an empty annotator")
+        ratings = rows["annotator"].value_counts()
+        few = ratings.index[ratings < (data.min_ratings or 1)]
+        cure = f"Check that {data.annotator!r} names people, or raise data.min_ratings."
+        require_at_most(MAX_ANNOTATORS, len(ratings) - len(few), "annotators", cure)
+        if len(few) == len(ratings) > 0:
+            raise UserError(
+                f"No annotator has {data.min_ratings} ratings; the most is {ratings.max()}. "
+                "Lower data.min_ratings."
+            )
+        what = f"Rows left out from annotators with fewer than {data.min_ratings} ratings"
+        rows = tally.leave_out(rows, rows["annotator"].isin(few), "rows_of_rare_annotators", what)
+        tally.counts |= {"annotators": len(ratings) - len(few), "annotators_left_out": len(few)}
+    if rows.empty:
+        raise UserError(" ".join([f"{data.path} has no rows to train on.", *tally.notes]))
+    return rows
+
+
+def _assigned(rows: pd.DataFrame, data: Data) -> np.ndarray:
+    """Given splits stand. Without a validation split, one is taken from the training rows."""
+    split = rows["split"].to_numpy(dtype=object, copy=True)
+    given = set(rows["split"].unique()) | (
+        {"validation"} if getattr(data.path, "validation", None) else set()
+    )
+    if "validation" in given:
+        _refuse_set(data, dict.fromkeys(("split", "ratios", "split_seed"), "the splits are given"))
+    elif (free := split != "test").any():
+        by_annotator = bool(data.annotator) and data.split != "text"
+        ratios = data.ratios if "" in given else data.ratios[:2]
+        split[free] = divide(rows[free], by_annotator, ratios, data.split_seed)
+    return split
+
+
+def _gold(rows: pd.DataFrame, task: TaskKind | None, data: Data, tally: Tally) -> Gold:
+    cells = rows.filter(regex=f"^{sources.LABEL}").rename(
+        columns=lambda name: name.removeprefix(sources.LABEL)
+    )
+    if task:
+        return from_columns(cells, task)
+    gold = from_names(cells.iloc[:, 0], data.label_separator, data.classes, tally)
+    if not data.label_separator:
+        return gold
+    # An empty list is an answer, unless the whole test split is empty.
+    test = (rows["split"] == "test").to_numpy()
+    withheld = test & gold.blank[test].all() & bool(data.split_column or test.any())
+    tally.add("empty_label_lists", (gold.blank & ~withheld).sum(), "Empty label cells read as no label")
+    return replace(gold, blank=withheld)
+
+
+def _splits(rows: pd.DataFrame, gold: Gold, data: Data, tally: Tally) -> dict[str, Split]:
+    test = (rows["split"] == "test").to_numpy()
+    withheld = test & gold.blank[test].all()
+    tally.add("unlabelled_test_rows", withheld.sum(), "Test rows that have no labels and get no scores")
+    unlabelled = pd.Series(gold.blank & ~withheld, rows.index)
+    rows = rows.assign(at=np.arange(len(rows)), gold=gold_names(gold.targets, gold.labels))
+    rows = tally.leave_out(rows, unlabelled, "empty_labels", "Rows left out for an empty label")
+    splits = {}
+    for name in SPLITS:
+        part = rows[(rows["split"] == name).to_numpy()].reset_index(drop=True)
+        if part.empty and name == "test":
+            tally.notes.append("There is no test split.")
+            continue
+        if part.empty or not gold.labels:
+            cure = "Give it labelled rows: more data, or other data.ratios."
+            raise UserError(" ".join([f"The {name} split is empty. {cure}", *tally.notes]))
+        if (part["id"] == "").all():
+            # Repeats are numbered in an order of their own, not the file's.
+            part = part.sort_values(["gold", "context", "group"])
+            part["id"] = example_ids(part["text"].tolist(), part["annotator"].tolist())
+        part = part.sort_values("id")
+        targets = None if name == "test" and withheld.any() else gold.targets[part["at"]]
+        splits[name] = make_split(part, targets, gold.labels)
+    return splits
+
+
+def _describe(splits: dict[str, Split], labels: tuple[str, ...], tally: Tally) -> None:
+    rows = pd.concat({name: split.rows[["text", "annotator"]] for name, split in splits.items()})
+    pairs = rows.reset_index(level=0, names=["split", "row"])
+    repeats = pairs.duplicated()
+    what = "repeat an annotator's text" if (rows["annotator"] != "").any() else "repeat a text"
+    tally.add("repeats", repeats.sum(), f"Rows that {what} within a split, all kept")
+    shared = rows.duplicated().to_numpy() & ~repeats.to_numpy()
+    tally.add(
+        "repeats_across_splits", shared.sum(), f"Held-out rows that {what} of an earlier split, all kept"
+    )
+    train = splits["train"].rows
+    for name, split in splits.items():
+        if name != "train":
+            seen = split.rows["text"].isin(train["text"].unique()).mean()
+            tally.counts[f"{name}_texts_seen_share"] = float(seen)
+            if seen:
+                tally.notes.append(f"{seen:.1%} of {name} rows have a text that is also in training.")
+            unseen = ~split.rows["annotator"].isin(train["annotator"].unique())
+            what = f"{name.capitalize()} rows by annotators with no training row"
+            tally.add(f"{name}_rows_of_unseen_annotators", unseen.sum(), what)
+        if split.targets is not None:
+            missing = [label for label, on in zip(labels, split.targets.any(axis=0), strict=True) if not on]
+            listed = ", ".join(map(repr, missing[:10])) + (", ..." if len(missing) > 10 else "")
+            tally.add(f"{name}_missing_labels", len(missing), f"Labels with no {name} row ({listed})")
+
+
+def _voted(train: Split, gold: Gold, tally: Tally) -> Split:
+    """One row a text. A tie goes to the class that is commoner in training, or to a label's presence."""
+    keys = [train.rows["text"], train.rows["context"]]
+    shares = pd.DataFrame(train.targets).groupby(keys).mean().to_numpy()
+    if gold.task == "multi_class":
+        leading = shares == shares.max(axis=1, keepdims=True)
+        winner = (leading * (1 + shares.sum(axis=0))).argmax(axis=1)
+        targets, tied = np.eye(len(gold.labels))[winner], leading.sum(axis=1) > 1
+    else:
+        targets, tied = shares >= 0.5, (shares == 0.5).any(axis=1)
+    rows = train.rows.drop_duplicates(["text", "context"]).sort_values(["text", "context"])
+    rows = rows.assign(annotator="", id=example_ids(rows["text"], [""] * len(rows)))
+    tally.add("rows_merged_by_vote", len(train.rows) - len(rows), "Training rows merged by majority vote")
+    tally.add("tied_votes", tied.sum(), "Training texts with a tied vote")
+    return make_split(rows, targets, gold.labels)

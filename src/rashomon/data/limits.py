@@ -1,0 +1,15 @@
+"""The most that a corpus may hold."""
+
+from rashomon.spec.errors import UserError
+
+MAX_BYTES = 4_000_000_000
+MAX_WORKBOOK_BYTES = 200_000_000
+MAX_ROWS = 5_000_000
+MAX_LABELS = 1_000
+MAX_TARGETS = 500_000_000
+MAX_ANNOTATORS = 200_000
+
+
+def require_at_most(limit: int, found: int, what: str, cure: str) -> None:
+    if found > limit:
+        raise UserError(f"Too many {what}: {found:,}, and the limit is {limit:,}. {cure}")

@@ -31,8 +31,6 @@ def load_corpus(data: Data) -> Corpus:
     rows = rows.assign(split=_assigned(rows, data))
     gold = _gold(rows, source.task, data, tally)
     splits = _splits(rows, gold, data, tally)
-    if gold.task == "multi_class" and splits["train"].targets.any(axis=0).sum() < 2:  # type: ignore[union-attr]
-        raise UserError(f"The training split has only one class of {data.label!r}. It needs two or more.")
     _describe(splits, gold.labels, tally)
     if data.majority_vote:
         splits["train"] = _voted(splits["train"], gold, tally)
@@ -117,7 +115,7 @@ def _gold(rows: pd.DataFrame, task: TaskKind | None, data: Data, tally: Tally) -
         return gold
     # An empty list is an answer, unless the whole test split is empty.
     test = (rows["split"] == "test").to_numpy()
-    withheld = test & gold.blank[test].all() & bool(data.split_column or test.any())
+    withheld = test & gold.blank[test].all()
     tally.add("empty_label_lists", (gold.blank & ~withheld).sum(), "Empty label cells read as no label")
     return replace(gold, blank=withheld)
 
@@ -144,6 +142,8 @@ def _splits(rows: pd.DataFrame, gold: Gold, data: Data, tally: Tally) -> dict[st
             part["id"] = example_ids(part["text"].tolist(), part["annotator"].tolist())
         part = part.sort_values("id")
         targets = None if name == "test" and withheld.any() else gold.targets[part["at"]]
+        if name == "train" and gold.task == "multi_class" and part["gold"].nunique() < 2:
+            raise UserError(f"The training split has only one class of {data.label!r}. It needs two or more.")
         splits[name] = make_split(part, targets, gold.labels)
     return splits
 

@@ -1,6 +1,7 @@
 """The `table` and `mhs` formats, read into rows."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def with_defaults(data: Data) -> Data:
 
 
 def read_source(data: Data, tally: Tally) -> Source:
-    labels = (data.label,) if isinstance(data.label, str) else data.label or ()
+    labels = _label_columns(data)
     others = tuple(filter(None, (data.text, data.annotator, data.id, data.group, data.split_column)))
     if not labels or len({*labels, data.text}) <= len(labels):
         raise UserError("data.label must name one column or more, each once, and not the column of texts.")
@@ -46,7 +47,7 @@ def read_source(data: Data, tally: Tally) -> Source:
     parts = {}
     for split, table in tables.items():
         if any(label in table.cells for label in labels):
-            Wanted(labels).positions(table.cells.columns, "The test split")
+            Wanted(labels).positions(table.cells.columns, f"The {split} split")  # All of them, or none.
         cells = table.cells.reindex(columns=list(labels), fill_value="").add_prefix(LABEL)
         given = given_splits(table.cells[data.split_column]) if data.split_column else split
         parts[split] = pd.concat([table_rows(table.cells, data), cells], axis="columns").assign(split=given)
@@ -94,13 +95,29 @@ def preceding(texts: pd.Series, documents: pd.Series, count: int) -> pd.Series:
     return context
 
 
+def read_unlabelled(path: Path, wanted: Wanted, data: Data, sheet: str | None) -> Table:
+    """A table that may lack the label columns, even where `data.columns` lists them."""
+    rest = [name for name in data.columns or () if name not in _label_columns(data)]
+    try:
+        return read_table(path, wanted, data.encoding, sheet, data.columns)
+    except UserError:
+        with suppress(UserError):
+            if rest:
+                return read_table(path, wanted, data.encoding, sheet, rest)
+        raise
+
+
+def _label_columns(data: Data) -> tuple[str, ...]:
+    return (data.label,) if isinstance(data.label, str) else data.label or ()
+
+
 def _tables(data: Data, labelled: Wanted, test: Wanted, tally: Tally) -> dict[str, Table]:
     """The table of each given split, or a single one under ""."""
 
     def read(path: str, split: str) -> Table:
-        wanted = test if split == "test" else labelled
-        columns = data.columns
-        return read_table(Path(path), wanted, data.encoding, data.subset, columns)
+        if split == "test":
+            return read_unlabelled(Path(path), test, data, data.subset)
+        return read_table(Path(path), labelled, data.encoding, data.subset, data.columns)
 
     if not isinstance(data.path, str):
         if data.split_column:
@@ -113,7 +130,7 @@ def _tables(data: Data, labelled: Wanted, test: Wanted, tally: Tally) -> dict[st
         raise UserError(f"data.columns and data.encoding describe files, not the data set {data.path}.")
     splits = hub.load_splits(data.path, data.subset)
     if len(splits) == 1:
-        return {"": from_arrow(*splits.values(), labelled, data.path)}  # type: ignore[call-arg]
+        return {"": from_arrow(table, labelled, data.path) for table in splits.values()}
     if data.split_column:
         raise UserError(f"{data.path} has its own splits, so remove data.split_column.")
     tables: dict[str, Table] = {}

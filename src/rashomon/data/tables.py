@@ -54,11 +54,11 @@ def read_table(
     if kind in (".jsonl", ".ndjson", ".json"):
         return _json(path, wanted, encoding)
     if kind == ".xlsx":
-        return _grid(_workbook_rows(path, sheet), path, "row", wanted, columns)
+        return _workbook(path, wanted, sheet, columns)
     return _delimited(path, wanted, encoding, columns)
 
 
-def from_arrow(table: pa.Table, wanted: Wanted, origin: object) -> Table:
+def from_arrow(table: pa.Table, wanted: Wanted, origin: str | Path) -> Table:
     require_at_most(MAX_ROWS, table.num_rows, f"rows in {origin}", _SAMPLE)
     positions = wanted.positions(table.column_names, origin)
     cells = {name: list(map(_text, table.column(index).to_pylist())) for name, index in positions.items()}
@@ -94,21 +94,33 @@ def _json(path: Path, wanted: Wanted, encoding: str) -> Table:
     return Table(_frame(cells, f"{path}, line", lines))
 
 
-def _workbook_rows(path: Path, sheet: str | None) -> Rows:
+def _workbook(path: Path, wanted: Wanted, sheet: str | None, columns: Sequence[str] | None) -> Table:
     import openpyxl
 
     try:
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             if sheet and sheet not in book.sheetnames:
                 raise UserError(f"{path} has no sheet {sheet!r}. {nearest(sheet, book.sheetnames)}")
-            page = book[sheet] if sheet else book.worksheets[0]
-            page.reset_dimensions()  # Some programs state a size that would cut the sheet short.
-            width = 0
-            for number, row in enumerate(page.iter_rows(values_only=True), 1):
-                width = max(width, len(row))
-                yield number, [*map(_text, row), *[""] * (width - len(row))]
+            pages = [book[sheet]] if sheet else book.worksheets
+            tops = [[row for _, row in islice(_sheet_rows(page), SEARCHED_ROWS)] for page in pages]
+            merits = [wanted.header_among(top)[0][:2] for top in tops]
+            likely = [page for page, merit in zip(pages, merits, strict=True) if merit == max(merits)]
+            if len(likely) > 1 and any(max(merits)):
+                raise UserError(
+                    f"{path}: any of the sheets {', '.join(repr(page.title) for page in likely)} may be the "
+                    "table. Name one in a recipe's data.subset, or save it as a file of its own."
+                )
+            return _grid(_sheet_rows(likely[0]), path, "row", wanted, columns)
     except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
         raise UserError(f"{path} cannot be read as a workbook; save it again as .xlsx. ({error})") from None
+
+
+def _sheet_rows(page: Any) -> Rows:
+    page.reset_dimensions()  # Some programs state a size that would cut the sheet short.
+    width = 0
+    for number, row in enumerate(page.iter_rows(values_only=True), 1):
+        width = max(width, len(row))
+        yield number, [*map(_text, row), *[""] * (width - len(row))]
 
 
 def _delimited(path: Path, wanted: Wanted, encoding: str, columns: Sequence[str] | None) -> Table:
@@ -130,6 +142,8 @@ def _delimited(path: Path, wanted: Wanted, encoding: str, columns: Sequence[str]
 def _line_rows(path: Path, encoding: str) -> Rows:
     reader = csv.reader(text_lines(path, encoding), delimiter="\t", quoting=csv.QUOTE_NONE)
     for number, row in enumerate(reader, 1):
+        if len(row) == 1 and row[0].startswith('"') and row[0].count('"') % 2:
+            raise _RaggedError  # With one column, no row is ever too short to show that a cell goes on.
         yield number, [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in row]
 
 
@@ -138,7 +152,7 @@ def _quoted_rows(path: Path, encoding: str, delimiter: str) -> Rows:
     line = 1
     try:
         for row in reader:
-            if delimiter == "\t" and reader.line_num > line and _holds_rows(row):
+            if delimiter == "\t" and reader.line_num > line and len(row) > 1 and _holds_rows(row):
                 raise csv.Error
             yield line, row
             line = reader.line_num + 1
@@ -170,7 +184,8 @@ def _grid(rows: Rows, path: Path, unit: str, wanted: Wanted, columns: Sequence[s
     cells: dict[str, list[str]] = {name: [] for name in positions}
     lines: list[int] = []
     for line, row in islice(chain(top[skipped:], rows), MAX_ROWS + 1):
-        if row[:width] == header or not any(map(str.strip, row)):
+        # With one column, an empty cell or one that equals the header is a text like any other.
+        if not width == len(row) == 1 and (row[:width] == header or not any(map(str.strip, row))):
             skipped += 1
             continue
         # In a sheet, a cell beside the table is a remark. In text, it is the rest of a cell cut in two.

@@ -35,10 +35,22 @@ class Edition(ABC):
         """`ROW_COLUMNS`, in the file's order."""
 
     def labels(self, columns: Sequence[str], path: Path) -> list[str]:
-        labels = [name for name in columns if name not in self.keys and not name.startswith("Unnamed: ")]
-        if not labels:
+        if not (labels := self._beside_keys(columns)):
             raise UserError(f"{path} has no label columns after {self.keys[-1]!r}.")
         return labels
+
+    def label_cells(self, cells: pd.DataFrame, labels: Sequence[str], path: Path) -> pd.DataFrame:
+        """The columns of exactly these labels, in this order."""
+        found = self._beside_keys(cells.columns)
+        positions = Wanted(optional=tuple(labels)).positions(found, path)
+        if missing := [name for name in labels if name not in positions]:
+            raise UserError(f"{path} has no column {missing[0]!r}. It needs one for each label.")
+        if extra := [name for index, name in enumerate(found) if index not in positions.values()]:
+            raise UserError(f"{path}: the column {extra[0]!r} is not one of the labels. Remove it.")
+        return cells[[found[index] for index in positions.values()]].set_axis(list(labels), axis="columns")
+
+    def _beside_keys(self, columns: Sequence[str]) -> list[str]:
+        return [name for name in columns if name not in self.keys and not name.startswith("Unnamed: ")]
 
     def ids(self, cells: pd.DataFrame) -> pd.Series:
         for key in self.keys:
@@ -100,9 +112,9 @@ class ValueEval24(Edition):
         found = super().labels(columns, path)
         values = [name[: -len(" attained")] for name in found if fold(name).endswith(" attained")]
         paired = [f"{value} {direction}" for value in values for direction in ("attained", "constrained")]
-        for name in sorted({*map(fold, found)} ^ {*map(fold, paired)}):
+        if odd := sorted({*map(fold, found)} ^ {*map(fold, paired)}):
             raise UserError(
-                f"{path}: the column {name!r} is missing or has no partner. Each value needs the two "
+                f"{path}: the column {odd[0]!r} is missing or has no partner. Each value needs the two "
                 "columns `VALUE attained` and `VALUE constrained`."
             )
         return paired
@@ -114,17 +126,6 @@ class ValueEval24(Edition):
 
 
 EDITIONS: dict[str, Edition] = {"valueeval23": ValueEval23(), "valueeval24": ValueEval24()}
-
-
-def label_cells(cells: pd.DataFrame, edition: Edition, labels: Sequence[str], path: Path) -> pd.DataFrame:
-    """The columns of exactly these labels, in this order."""
-    found = {fold(name): name for name in Edition.labels(edition, cells.columns, path)}
-    for name in labels:
-        if fold(name) not in found:
-            raise UserError(f"{path} has no column {name!r}. It needs one for each of {len(labels)} labels.")
-    for name in sorted(found.keys() - {*map(fold, labels)}):
-        raise UserError(f"{path}: the column {found[name]!r} is not one of the labels. Remove it.")
-    return cells[[found[fold(name)] for name in labels]].set_axis(list(labels), axis="columns")
 
 
 def read_source(data: Data, tally: Tally) -> Source:
@@ -146,7 +147,7 @@ def read_source(data: Data, tally: Tally) -> Source:
             tables.append(gold := edition.read_labels(label_file, data.encoding))
             labels = labels or edition.labels(gold.cells.columns, label_file)
             cells = edition.aligned(gold.cells, label_file, texts.cells, text_file)
-            cells = label_cells(cells, edition, labels, label_file)
+            cells = edition.label_cells(cells, labels, label_file)
         # Rows take the place of their labels, which is where a fault found later would stand.
         rows = edition.rows(texts.cells, data.context).set_axis(cells.index)
         parts[split] = pd.concat([rows, cells.add_prefix(LABEL)], axis="columns").assign(split=split)

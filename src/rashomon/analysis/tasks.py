@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rashomon.spec.errors import UserError
+from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.recipe import Loss
 from rashomon.spec.records import Dynamics, Selection, TaskKind
 
@@ -82,6 +82,17 @@ class Task(ABC):
     def score(self, targets: np.ndarray, decisions: np.ndarray) -> dict[str, float]:
         totals = self.counts(targets, decisions).sum(axis=0)
         return {name: float(value) for name, value in self.scores(totals).items()}
+
+    def agreement(self, targets: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        """(n,): the F1 of each row's labels, 1 where both have none. With one label a row, accuracy."""
+        hits, predicted, gold = self.counts(targets, decisions)[:, :3].sum(axis=2).T
+        return np.where(predicted + gold > 0, _ratio(2 * hits, predicted + gold), 1)
+
+    def require_metric(self, metric: str) -> None:
+        if metric not in self.metrics:
+            raise UserError(
+                f"There is no metric {metric!r} for these labels. {nearest(metric, self.metrics)}"
+            )
 
     def dynamics(self, logits: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> Dynamics:
         """One epoch's record. `logits[i]` belongs to `targets[rows[i]]`; every row occurs at least once."""

@@ -43,7 +43,8 @@ class Difference:
     detectable: float | None
     """The smallest true difference that these seeds and texts would find four times in five."""
     seeds_needed: int | None
-    """For an inconclusive verdict, the seeds a side that would do, if more seeds would."""
+    """For an inconclusive verdict, the seeds a side that would do, if more seeds would. With too few
+    for any verdict, at least the fewest that can give one."""
     verdict: Verdict
     statement: str
     """The verdict and its grounds in one plain sentence."""
@@ -60,7 +61,8 @@ class Maps:
     """Also `id`, `text`, `annotator`, `labels` (a tuple of names) and `hard` (for both models)."""
     annotators: pd.DataFrame | None
     """Also `annotator`, `examples` and `entropy` (bits); with predictions, `held_out` (a count),
-    `score_a`, `score_b`, `score_change` and `served` (`better`, `worse` or `inconclusive`)."""
+    `score_a`, `score_b`, `score_change` and `served` (`better`, `worse` or `inconclusive`). The score is
+    mean agreement with their held-out ratings (accuracy, for one label a row); missing if they have none."""
     labels: pd.DataFrame
     """Also `label` and `examples`."""
     noise: Mapping[str, Mapping[str, float]]

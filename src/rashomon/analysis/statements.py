@@ -1,0 +1,59 @@
+"""Findings as plain sentences. A point is 0.01."""
+
+from statistics import fmean
+
+from rashomon.analysis.bootstrap import MIN_GROUPS
+from rashomon.analysis.seed_test import MIN_SEEDS
+from rashomon.spec.comparison import Difference, Verdict
+
+
+def statement(found: Difference, alpha: float) -> str:
+    return f"{claim(found.verdict, 'A', 'B')}: {grounds(found, alpha)}."
+
+
+def claim(verdict: Verdict, a: str, b: str) -> str:
+    if verdict == "inconclusive":
+        return f"{b} is not shown to be better or worse than {a}"
+    return f"{b} is {verdict} than {a}"
+
+
+def grounds(found: Difference, alpha: float) -> str:
+    if sorted(found.a) == sorted(found.b) and found.interval in (None, (0, 0)):
+        alike = f"their scores are identical, at {fmean(found.a):.3f}"
+        return alike if len(found.a) >= MIN_SEEDS else f"{alike}; {_obstacle(found)}"
+    figures = [points(found.difference)]
+    if found.interval:
+        low, high = found.interval
+        figures[0] += f", {100 * (1 - alpha):g}% interval {100 * low:+.2f} to {100 * high:+.2f}"
+    if found.p_holm is not None and found.bootstrap_p_holm is not None:
+        adjusted = (found.p_holm, found.bootstrap_p_holm) != (found.p_value, found.bootstrap_p)
+        figures.append("Holm-adjusted " * adjusted + p_values(found.p_holm, found.bootstrap_p_holm))
+    text = f"{fmean(found.b):.3f} against {fmean(found.a):.3f} ({'; '.join(figures)})"
+    return f"{text}; {_obstacle(found)}" if found.verdict == "inconclusive" else text
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference + 0:+.2f} points"
+
+
+def p_values(by_seeds: float, by_bootstrap: float) -> str:
+    return f"p = {by_seeds:.2g} over seeds and {by_bootstrap:.2g} over seeds and texts"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _obstacle(found: Difference) -> str:
+    """Why there is no verdict, and what would give one."""
+    if (fewest := min(len(found.a), len(found.b))) < MIN_SEEDS:
+        return (
+            f"{counted(fewest, 'seed')} cannot give a verdict, so train at least {found.seeds_needed} a side"
+        )
+    if found.interval is None:
+        return f"a verdict needs at least {MIN_GROUPS} independent texts"
+    if found.seeds_needed:
+        return f"about {found.seeds_needed} seeds a side would settle a difference of this size"
+    if found.difference == 0:
+        return "the means are equal"
+    return "more seeds alone are unlikely to settle a difference this small on these texts"

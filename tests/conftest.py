@@ -26,3 +26,10 @@ def real_data():
 def reference():
     """Random inputs, with the answers that the original authors' programs give for them."""
     return Path(__file__).parent / "reference"
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from tiny import tiny_encoder
+
+    return tiny_encoder(tmp_path_factory.mktemp("tiny encoder"))

@@ -1,0 +1,106 @@
+"""Rows of text as token ids. Each distinct input is tokenised, stored and encoded once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import torch
+from transformers import PreTrainedTokenizerBase
+
+from rashomon.models.design import Design
+
+TEXTS_AT_ONCE = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Token sequences end to end."""
+
+    ids: torch.Tensor
+    starts: torch.Tensor
+    lengths: torch.Tensor
+    focus: torch.Tensor
+    """How many leading tokens are pooled. The rest are context: attended to, but not classified."""
+
+    def to(self, device: torch.device) -> "Sequences":
+        return Sequences(*(tensor.to(device) for tensor in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """A row is one example, or one for each panel member if its annotator is unseen. In row order."""
+
+    sequences: Sequences
+    row: np.ndarray
+    sequence: np.ndarray
+    annotator: np.ndarray
+    truncated: int
+    """Rows that lost tokens to the length limit."""
+    vectors: torch.Tensor | None = None
+    """Each sequence's text vector, where the encoder is frozen."""
+    _moved: dict[torch.device, Sequences] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.sequences.lengths.numpy()
+
+    def on(self, device: torch.device) -> Sequences:
+        if device not in self._moved:
+            self._moved[device] = self.sequences.to(device)
+        return self._moved[device]
+
+
+def tokenise(tokenizer: PreTrainedTokenizerBase, design: Design, rows: pd.DataFrame) -> Inputs:
+    known = design.annotator_indices(rows["annotator"])
+    row = np.repeat(np.arange(len(rows)), np.where(known < 0, len(design.panel), 1))
+    annotator = known[row]
+    annotator[annotator < 0] = np.tile(design.panel, (known < 0).sum())
+
+    prefixes = design.prefixes if any(design.prefixes) else [[]]
+    passage = rows.groupby(["text", "context"], sort=False).ngroup().to_numpy()
+    distinct = rows.iloc[np.unique(passage, return_index=True)[1]]
+    opening, closing = _special_tokens(tokenizer)
+    room = design.max_length - len(prefixes[0]) - len(opening)
+    bodies, focus, cut = zip(*_bodies(tokenizer, distinct, closing, room), strict=True)
+
+    keys, sequence = np.unique(passage[row] * len(prefixes) + annotator % len(prefixes), return_inverse=True)
+    body, prefix = np.divmod(keys, len(prefixes))
+    heads = np.array([opening + tokens for tokens in prefixes], dtype=np.int32)
+    ids = np.concatenate(list(chain(*((heads[p], bodies[b]) for b, p in zip(body, prefix, strict=True)))))
+    lengths = np.array([len(tokens) for tokens in bodies])[body] + heads.shape[1]
+    arrays = ids, lengths.cumsum() - lengths, lengths, np.array(focus)[body] + heads.shape[1]
+    truncated = int(np.array(cut)[passage].sum())
+    return Inputs(Sequences(*map(torch.from_numpy, arrays)), row, sequence, annotator, truncated)
+
+
+def _special_tokens(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
+    """The ids that the tokenizer puts before and after a text."""
+    probe = tokenizer("a", return_special_tokens_mask=True)
+    ordinary = np.flatnonzero(np.array(probe["special_tokens_mask"]) == 0)
+    return probe["input_ids"][: ordinary[0]], probe["input_ids"][ordinary[-1] + 1 :]
+
+
+def _bodies(
+    tokenizer: PreTrainedTokenizerBase, rows: pd.DataFrame, closing: list[int], room: int
+) -> Iterator[tuple[np.ndarray, int, bool]]:
+    """`text [SEP] context [SEP]`, the length of the text's part, and whether the text was cut.
+
+    Context comes last and nearest first, so the length limit takes the farthest sentence first.
+    """
+    for start in range(0, len(rows), TEXTS_AT_ONCE):
+        chunk = rows.iloc[start : start + TEXTS_AT_ONCE]
+        texts, contexts = (
+            tokenizer(chunk[column].tolist(), add_special_tokens=False, return_attention_mask=False)[
+                "input_ids"
+            ]
+            if chunk[column].str.len().any()
+            else [[]] * len(chunk)
+            for column in ("text", "context")
+        )
+        for text, context in zip(texts, contexts, strict=True):
+            body = text[: room - len(closing)] + closing
+            extra = context[: max(0, room - len(body) - len(closing))]
+            tokens = np.array(body + extra + closing if extra else body, dtype=np.int32)
+            yield tokens, len(body), len(text) + len(closing) > room

@@ -1,0 +1,132 @@
+"""The whole step as a CUDA graph: packing, bf16 forward and backward, clipping and AdamW."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import nn
+
+from rashomon.models.inference import predict_logits
+from rashomon.models.packing import encode_packed
+from rashomon.models.tokens import Inputs
+from rashomon.spec.recipe import Loss
+from rashomon.training import fused_adamw
+from rashomon.training.setup import Setup
+from rashomon.training.side_gradients import SideLinear, SideStream
+from rashomon.training.step import BETAS, Plan, Step
+
+
+class GraphStep(Step):
+    """Has its own stream and random state, so several can share a GPU without changing each other."""
+
+    path = "cuda, graphs, packed, bf16"
+
+    def __init__(self, setup: Setup, loss: Loss, device: torch.device, batch_size: int) -> None:
+        super().__init__(setup, loss, device)
+        self.stream, self.side = torch.cuda.Stream(priority=-1), SideStream()
+        self.random = torch.Generator(device)
+        self.pool = torch.cuda.graph_pool_handle()
+        self.graphs: dict[int, torch.cuda.CUDAGraph] = {}
+
+        self.working, self.gradient = torch.zeros(2, self.layout.size, dtype=torch.bfloat16, device=device)
+        self.fast = self._model_over(self.working)
+        slots = self.layout.views(self.gradient)
+        for name, module in list(self.fast.named_modules()):
+            if type(module) is nn.Linear and name.startswith("encoder."):
+                linear = SideLinear(module, slots[f"{name}.weight"], slots[f"{name}.bias"], self.side)
+                self.fast.set_submodule(name, linear)
+        self.slots = [slots[name] for name, _ in self.fast.named_parameters()]
+
+        self.inputs = setup.inputs["train"]
+        self.sequences = self.inputs.on(device)
+        self.examples = torch.from_numpy(np.stack([self.inputs.sequence, self.inputs.annotator])).to(device)
+        # What the graphs read and write.
+        self.rows = torch.zeros(batch_size, dtype=torch.long, device=device)
+        self.settings = torch.ones(6, device=device)
+        self.logits = torch.zeros(batch_size, self.targets.shape[1], device=device)
+        self.value = torch.zeros((), device=device)
+        self._update()  # Compiles the kernel, before there are weights to spoil.
+
+    def _run(self, plan: Plan) -> Iterator[None]:
+        tokens = (self.inputs.lengths[self.inputs.sequence[plan.batches]] * (plan.batches >= 0)).sum(axis=1)
+        totals = [-(-count // _granule(count)) * _granule(count) for count in tokens.tolist()]
+        number = plan.steps_before + 1 + np.arange(len(totals))[:, None]
+        constants = np.tile([plan.weight_decay, plan.max_grad_norm], (len(totals), 1))
+        table = np.hstack([plan.rates, 1 - np.array(BETAS) ** number, constants])
+        settings = torch.tensor(table, dtype=torch.float32, device=self.device)
+        batches = torch.from_numpy(plan.batches).to(self.device)
+        self.working.copy_(self.state[0])
+        self.fast.train()
+        for total in sorted(set(totals) - self.graphs.keys(), reverse=True):  # The largest sizes the pool.
+            self.rows.copy_(batches[totals.index(total)])
+            self._capture(total)
+        self.random.manual_seed(plan.dropout_seed)
+        self.stream.wait_stream(torch.cuda.current_stream())
+        for step, total in enumerate(totals):
+            with torch.cuda.stream(self.stream):
+                self.rows.copy_(batches[step])
+                self.settings.copy_(settings[step])
+                self.graphs[total].replay()
+                self._logits[step].copy_(self.logits)
+                self._losses[step].copy_(self.value)
+            yield
+        torch.cuda.current_stream().wait_stream(self.stream)
+
+    def _capture(self, total: int) -> None:
+        """Changes neither weights nor random state: warm-up stops short of the update, and capture runs nothing."""
+        self.stream.wait_stream(torch.cuda.current_stream())
+        if not self.graphs:
+            with torch.cuda.stream(self.stream), torch.random.fork_rng([self.device]):
+                self._backward(total)
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+        default = torch.cuda.default_generators[self.device.index]
+        outer = default.graphsafe_get_state()
+        default.graphsafe_set_state(self.random)
+        graph = torch.cuda.CUDAGraph()
+        try:
+            with torch.cuda.graph(graph, self.pool, self.stream):
+                self._backward(total)
+                self._update()
+        finally:
+            default.graphsafe_set_state(outer)
+        self.graphs[total] = graph
+
+    def _backward(self, total: int) -> None:
+        real = self.rows >= 0
+        sequence, annotator = self.examples[:, self.rows]
+        longest = max(int(self.inputs.lengths.max()), _granule(total))
+        vectors = encode_packed(self.fast.encoder, self.sequences, sequence.where(real, -1), total, longest)
+        logits = self.fast.head(vectors, annotator).float()
+        loss = self.loss(logits, self.targets[self.rows], real[:, None].float())
+        torch._foreach_copy_(self.slots, torch.autograd.grad(loss, list(self.fast.parameters())))
+        self.logits.copy_(logits.detach())
+        self.value.copy_(loss.detach())
+        self.side.join()
+
+    def _update(self) -> None:
+        fused_adamw.update(self.state, self.working, self.gradient, self.settings, self.layout.bounds)
+
+    def gradient_error(self) -> float:
+        """The relative error against fp32, without dropout, in the lowest layers, which depend on all others."""
+        rows = np.arange(min(len(self.rows), len(self.targets), 8))
+        self.reset(0)
+        self.working.copy_(self.state[0])
+        self.rows.fill_(-1)[rows] = torch.from_numpy(rows).to(self.device)
+        self.fast.eval()
+        self._backward(int(self.inputs.lengths[self.inputs.sequence[rows]].sum()) + 1)
+        logits = self.model.eval()(self.inputs, rows)
+        loss = self.loss(logits, self.targets[rows], torch.ones_like(logits[:, :1]))
+        names, parameters = zip(*list(self.model.named_parameters())[1:16], strict=True)
+        expected = torch.cat([gradient.flatten() for gradient in torch.autograd.grad(loss, parameters)])
+        slots = self.layout.views(self.gradient)
+        found = torch.cat([slots[name].flatten() for name in names])
+        return float((found - expected).norm() / expected.norm().clamp(min=1e-12))
+
+    def quick_logits(self, inputs: Inputs) -> np.ndarray:
+        return predict_logits(self.fast, inputs)
+
+
+def _granule(tokens: int) -> int:
+    """Totals are rounded up to a multiple of this: eight shapes for each doubling."""
+    return max(64, 1 << max(0, tokens.bit_length() - 4))

@@ -1,0 +1,114 @@
+"""The eager step: for CPUs, and for whatever a CUDA graph cannot hold."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.optim.adamw import adamw
+from torch.utils.checkpoint import checkpoint
+
+from rashomon.models.dropout import Dropout
+from rashomon.models.inference import predict_logits
+from rashomon.models.packing import is_packed
+from rashomon.models.tokens import Inputs
+from rashomon.spec.recipe import Loss
+from rashomon.training.setup import Setup
+from rashomon.training.step import BETAS, EPSILON, Plan, Step
+from rashomon.training.weights import ALIGNMENT
+
+
+class PlainStep(Step):
+    def __init__(self, setup: Setup, loss: Loss, device: torch.device, bf16: bool, parts: int = 1) -> None:
+        super().__init__(setup, loss, device)
+        self.bf16, self.parts = bf16, parts
+        self.gradient = torch.zeros_like(self.state[0])
+        encoder = self.model.encoder
+        batching = "frozen" if encoder is None else "packed" if is_packed(encoder) else "padded by length"
+        self.path = f"{device.type}, eager, {batching}, {'bf16' if bf16 else 'fp32'}"
+        self.path += f", {parts} parts" if parts > 1 else ""
+        if device.type == "cpu":
+            for name, module in list(self.model.named_modules()):
+                if type(module) is nn.Dropout:
+                    self.model.set_submodule(name, Dropout(module.p))
+                elif type(module) is nn.LayerNorm and module.bias is not None:
+                    self.model.set_submodule(name, _LayerNorm(module))
+
+    @contextmanager
+    def _precision(self) -> Iterator[None]:
+        # cuDNN's attention builds a plan for each new length, which costs more than the step.
+        backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16), sdpa_kernel(backends):
+            yield
+
+    def _run(self, plan: Plan) -> Iterator[None]:
+        torch.manual_seed(plan.dropout_seed)
+        self.model.train()
+        parameters = [self.model.get_parameter(name) for name in self.layout.shapes]
+        slots = list(self.layout.views(self.gradient).values())
+        for step, batch in enumerate(plan.batches):
+            rows = batch[batch >= 0]
+            logits = self._forward(rows)
+            loss = self.loss(logits, self.targets[rows], torch.ones_like(logits[:, :1]))
+            if self.parts == 1:
+                torch._foreach_copy_(slots, torch.autograd.grad(loss, parameters, materialize_grads=True))
+            else:  # Accumulate in place, so that no second copy of the gradient is held.
+                self.gradient.zero_()
+                for parameter, slot in zip(parameters, slots, strict=True):
+                    parameter.grad = slot
+                loss.backward()
+            self._update(plan, step)
+            self._logits[step, : len(rows)], self._losses[step] = logits.detach(), loss.detach()
+            yield
+
+    def _forward(self, rows: np.ndarray) -> Tensor:
+        inputs = self.setup.inputs["train"]
+        with self._precision():
+            if self.parts == 1:
+                return self.model(inputs, rows)
+            # Each part's activations are recomputed in turn, so the loss still sees the whole batch.
+            parts = np.array_split(rows, min(self.parts, len(rows)))
+            return torch.cat([checkpoint(self.model, inputs, part, use_reentrant=False) for part in parts])
+
+    def _update(self, plan: Plan, step: int) -> None:
+        # Summed by rows, then in fp64, so that the number of threads does not change the rounding.
+        norm = self.gradient.view(-1, ALIGNMENT).norm(dim=1).double().norm().float()
+        shrink = ((norm + 1e-6) / plan.max_grad_norm).clamp(min=1)
+        for segment, (start, end) in enumerate(pairwise(self.layout.bounds)):
+            weights, mean, square = self.state[:, start:end]
+            if start < end:
+                adamw(
+                    *([weights], [self.gradient[start:end]], [mean], [square], []),
+                    state_steps=[torch.full((), float(plan.steps_before + step), device=self.device)],
+                    lr=float(plan.rates[step, segment // 2]),
+                    weight_decay=plan.weight_decay if segment in (1, 2) else 0.0,
+                    grad_scale=shrink,
+                    beta1=BETAS[0],
+                    beta2=BETAS[1],
+                    eps=EPSILON,
+                    fused=True,
+                    amsgrad=False,
+                    maximize=False,
+                )
+
+    def quick_logits(self, inputs: Inputs) -> np.ndarray:
+        with self._precision():
+            return predict_logits(self.model, inputs)
+
+
+class _LayerNorm(nn.Module):
+    """torch's own sums the gradient of its scale thread by thread, so results would vary with `--workers`."""
+
+    def __init__(self, original: nn.LayerNorm) -> None:
+        super().__init__()
+        self.weight, self.bias, self.eps = original.weight, original.bias, original.eps
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return nn.functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.eps)
+        return torch.addcmul(
+            self.bias, nn.functional.layer_norm(x, self.weight.shape, eps=self.eps), self.weight
+        )

@@ -1,0 +1,63 @@
+"""What all the seeds of a group, or trials of a sweep, share: loaded and tokenised once."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from rashomon.analysis.tasks import Task, make_task
+from rashomon.models import vocabulary
+from rashomon.models.classifier import Classifier
+from rashomon.models.design import make_design
+from rashomon.models.encoders import load_encoder, load_tokenizer
+from rashomon.models.inference import best_device, text_vectors
+from rashomon.models.tokens import Inputs, tokenise
+from rashomon.spec.recipe import Model
+from rashomon.spec.records import Corpus
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """Complete in itself, so a worker that is sent one needs no files and no Hub."""
+
+    corpus: Corpus
+    inputs: Mapping[str, Inputs]
+    pretrained: Classifier
+    """On the host, with only the word embeddings in `token_ids`. Never trained itself."""
+    token_ids: Tensor
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def task(self) -> Task:
+        return make_task(self.corpus.task, self.corpus.labels)
+
+    @property
+    def targets(self) -> Tensor:
+        return torch.tensor(self.corpus.splits["train"].targets)
+
+
+def prepare(corpus: Corpus, model: Model) -> Setup:
+    tokenizer, limit = load_tokenizer(model.encoder)
+    model = model.model_copy(update={"max_length": min(model.max_length, limit)})
+    return prepare_loaded(corpus, model, tokenizer, load_encoder(model.encoder))
+
+
+def prepare_loaded(
+    corpus: Corpus, model: Model, tokenizer: PreTrainedTokenizerBase, encoder: PreTrainedModel
+) -> Setup:
+    size = len(encoder.get_input_embeddings().weight)
+    design = make_design(model.architecture, corpus.splits["train"], tokenizer, size, model.max_length)
+    inputs = {name: tokenise(tokenizer, design, split.rows) for name, split in corpus.splits.items()}
+    used = torch.cat([split.sequences.ids.unique() for split in inputs.values()])
+    token_ids = vocabulary.narrow(encoder, used, design.new_tokens)
+    classifier = Classifier(encoder, design)
+    if model.frozen:
+        classifier.to(best_device())
+        inputs = {
+            name: replace(split, vectors=text_vectors(classifier, split)) for name, split in inputs.items()
+        }
+        classifier.encoder = None
+    return Setup(corpus, inputs, classifier.cpu(), token_ids)

@@ -1,0 +1,49 @@
+"""Linear layers whose weight gradients are computed on a second CUDA stream.
+
+With short texts each kernel fills only part of the GPU, and the backward pass is a long chain of them.
+Weight gradients are not links of that chain, so they run beside it, straight into the flat gradient.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class SideStream:
+    def __init__(self) -> None:
+        self.stream = torch.cuda.Stream()
+        self.in_use: list[Tensor] = []  # Held so that the allocator does not hand them out meanwhile.
+
+    def join(self) -> None:
+        torch.cuda.current_stream().wait_stream(self.stream)
+        self.in_use.clear()
+
+
+class SideLinear(nn.Module):
+    def __init__(self, original: nn.Linear, weight_slot: Tensor, bias_slot: Tensor, side: SideStream) -> None:
+        super().__init__()
+        self.weight, self.bias = original.weight.detach(), original.bias.detach()
+        self.weight_slot, self.bias_slot, self.side = weight_slot, bias_slot, side
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _Linear.apply(x, self)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, layer: SideLinear) -> Tensor:
+        context.save_for_backward(x)
+        context.layer = layer
+        return nn.functional.linear(x, layer.weight, layer.bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        layer, (x,) = context.layer, context.saved_tensors
+        x, upstream = x.flatten(0, -2), gradients[0].flatten(0, -2)
+        layer.side.in_use += [x, upstream]
+        layer.side.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(layer.side.stream):
+            torch.mm(upstream.T, x, out=layer.weight_slot)
+            torch.sum(upstream, dim=0, out=layer.bias_slot)
+        return gradients[0] @ layer.weight, None

@@ -1,0 +1,56 @@
+"""A tiny random encoder of each family, and a small synthetic corpus that it can learn."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.synthetic import random_texts, write_encoder
+from rashomon.spec.recipe import Recipe
+from rashomon.spec.records import ROW_COLUMNS, Corpus, Split
+
+WORDS = [f"w{index}" for index in range(60)]
+CUES = ["bad", "plain", "good"]
+SIZE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 130}
+FAMILIES = {
+    "distilbert": {"hidden_dim": 64},
+    "electra": {"intermediate_size": 64, "embedding_size": 16},
+    "deberta": {"intermediate_size": 64, "relative_attention": True, "pos_att_type": ["c2p", "p2c"]},
+    "deberta-v2": {"intermediate_size": 64, "relative_attention": True, "pos_att_type": ["c2p", "p2c"]},
+    "modernbert": {"intermediate_size": 64, "local_attention": 8, "cls_token_id": 0, "sep_token_id": 2},
+}
+
+
+def tiny_encoder(folder, family="bert", words=(*WORDS, *CUES, "unused")):
+    return write_encoder(folder, family, words, **SIZE, **FAMILIES.get(family, {"intermediate_size": 64}))
+
+
+def ratings(count=360, seed=0):
+    """The last word gives the label, which annotators `a0` and `a1` shift up by one."""
+    rng = np.random.default_rng(seed)
+    cue, annotator = rng.integers(3, size=count), rng.integers(6, size=count)
+    texts = [
+        f"{text} {CUES[c]}" for text, c in zip(random_texts(WORDS, count, 9, 40, seed), cue, strict=True)
+    ]
+    labels = np.array(CUES)[np.minimum(cue + (annotator < 2), 2)]
+    return pd.DataFrame({"text": texts, "annotator": [f"a{a}" for a in annotator], "label": labels})
+
+
+def tiny_corpus(task="multi_class", sizes=(150, 60, 60)):
+    splits = {}
+    for seed, (name, size) in enumerate(zip(("train", "validation", "test"), sizes, strict=True)):
+        table = ratings(size, seed)
+        rows = table.assign(id=[f"{name}{i}" for i in range(size)], group=table["text"], context="")
+        targets = (table["label"].to_numpy()[:, None] == np.array(CUES)).astype(np.float32)
+        splits[name] = Split(rows[list(ROW_COLUMNS)], targets, name)
+    return Corpus(task, tuple(CUES), splits)
+
+
+def tiny_recipe(encoder, **settings):
+    """Keyword `train_epochs=2` sets `train.epochs`."""
+    recipe = Recipe.model_validate(
+        {
+            "data": {"path": "ratings.csv", "annotator": "annotator"},
+            "model": {"encoder": encoder},
+            "train": {"epochs": 3, "batch_size": 16, "learning_rate": 5e-3, "seeds": 2},
+        }
+    )
+    return recipe.replace({key.replace("_", ".", 1): value for key, value in settings.items()})

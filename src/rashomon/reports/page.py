@@ -1,0 +1,31 @@
+"""Fills the templates. Whatever goes into an HTML page is escaped unless it is marked as markup."""
+
+import json
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup
+
+from rashomon.reports import text
+
+
+def script_json(value: object) -> Markup:
+    """JSON that no content can make end its script element. Half the size of `tojson` on non-Latin text."""
+    encoded = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return Markup(encoded.replace("<", "\\u003c"))
+
+
+_templates = Environment(
+    loader=PackageLoader("rashomon.reports"),
+    autoescape=select_autoescape(["html.jinja"]),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_FILTERS = (text.points, text.spread, text.interval, text.p_value, text.counted, text.setting, text.markdown)
+_templates.filters.update({function.__name__: function for function in (*_FILTERS, script_json)})
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _templates.get_template(f"{template}.jinja").render(context)

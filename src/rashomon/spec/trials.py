@@ -1,0 +1,25 @@
+"""What a sweep remembers of each trial."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+TrialState = Literal["COMPLETE", "PRUNED", "FAIL"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    state: TrialState
+    params: Mapping[str, Any]
+    """Dotted recipe keys and the values tried."""
+    value: float | None = None
+    """The validation `f1`; None where the trial failed."""
+    curve: tuple[float, ...] = ()
+    """The validation `f1` of each epoch."""
+    run_id: str = ""
+    effect: str = ""
+    """A hash of what the parameters amount to. Trials with equal effects train alike."""
+    same_as: int | None = None
+    """The earlier trial of the same effect, whose result this one took without training."""
+    error: str | None = None

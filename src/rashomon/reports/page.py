@@ -23,8 +23,9 @@ _templates = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_FILTERS = (text.points, text.spread, text.interval, text.p_value, text.counted, text.setting, text.markdown)
-_templates.filters.update({function.__name__: function for function in (*_FILTERS, script_json)})
+for _filter in ("points", "spread", "interval", "level", "p_value", "counted", "setting", "markdown"):
+    _templates.filters[_filter] = getattr(text, _filter)
+_templates.filters["script_json"] = script_json
 
 
 def render(template: str, /, **context: Any) -> str:

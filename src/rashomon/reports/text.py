@@ -38,6 +38,10 @@ def interval(bounds: tuple[float, float] | None) -> str:
     return UNKNOWN if bounds is None else " to ".join(points(bound, "+") for bound in bounds)
 
 
+def level(alpha: float) -> str:
+    return f"{100 * (1 - alpha):g}%"
+
+
 def p_value(p: float | None) -> str:
     return UNKNOWN if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 

@@ -1,0 +1,34 @@
+"""Writes a comparison out: one self-contained, interactive page, and its tables."""
+
+from pathlib import Path
+
+from rashomon.reports import plots
+from rashomon.reports.exports import write_tables
+from rashomon.reports.map_plots import map_plots, map_tables
+from rashomon.reports.map_points import TEXT_LENGTH, hardest, map_points
+from rashomon.reports.score_plots import score_plots, scored_annotators
+from rashomon.spec.comparison import Comparison
+
+LISTED = 10
+
+
+def write_comparison(comparison: Comparison, folder: Path) -> None:
+    """Write `report.html`, and those of `examples`, `annotators`, `labels` and `metrics.csv` that apply."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_tables(comparison, folder)
+    (folder / "report.html").write_text(_report(comparison), encoding="utf-8", errors="replace")
+
+
+def _report(comparison: Comparison) -> str:
+    maps, tables = comparison.maps, map_tables(comparison.maps)
+    return plots.page(
+        "comparison",
+        score_plots(comparison) | (map_plots(maps) if maps and tables else {}),
+        comparison=comparison,
+        tables=tables,
+        points={name: map_points(name, table) for name, table in tables.items()},
+        served=scored_annotators(comparison),
+        hardest=hardest(tables["examples"], LISTED) if tables else None,
+        listed=LISTED,
+        text_length=TEXT_LENGTH,
+    )

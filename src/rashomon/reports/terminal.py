@@ -1,0 +1,56 @@
+"""A comparison as the command line prints it."""
+
+from collections.abc import Mapping
+
+from tabulate import tabulate
+
+from rashomon.reports import text
+from rashomon.spec.comparison import Comparison, Difference
+
+
+def comparison_table(comparison: Comparison) -> str:
+    """Plain text: the scores, what a reader must know, and last the verdict."""
+    sides = [
+        f"{letter}: {group.name} ({text.counted(len(group.seeds), 'seed')})"
+        for letter, group in (("A", comparison.a), ("B", comparison.b))
+    ]
+    sentences = [f"Mismatch: {mismatch}" for mismatch in comparison.mismatches] + list(comparison.notes)
+    scores = dict(comparison.metrics)
+    scores |= {f"{comparison.metric}, {name}": found for name, found in comparison.slices.items()}
+    scores |= {
+        f"F1 of {name}": found for name, found in comparison.labels.items() if found.verdict == "worse"
+    }
+    parts = [
+        "\n".join(map(text.printable, sides)),
+        _table(scores, comparison) if scores else "",
+        "\n".join(map(text.printable, sentences)),
+        text.printable(comparison.summary),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _table(scores: Mapping[str, Difference], comparison: Comparison) -> str:
+    headers = [
+        f"{comparison.split} (%)",
+        "A",
+        "B",
+        "B - A",
+        f"{text.level(comparison.alpha)} interval",
+        "p seeds",
+        "p bootstrap",
+        "B is",
+    ]
+    rows = [
+        [
+            text.printable(name),
+            text.spread(found.a),
+            text.spread(found.b),
+            text.points(found.difference, "+"),
+            text.interval(found.interval),
+            text.p_value(found.p_value),
+            text.p_value(found.bootstrap_p),
+            found.verdict,
+        ]
+        for name, found in scores.items()
+    ]
+    return tabulate(rows, headers, disable_numparse=True, colalign=("left", *["right"] * 6, "left"))

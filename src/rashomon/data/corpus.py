@@ -169,7 +169,7 @@ def _describe(splits: dict[str, Split], labels: tuple[str, ...], tally: Tally) -
             what = f"{name.capitalize()} rows by annotators with no training row"
             tally.add(f"{name}_rows_of_unseen_annotators", unseen.sum(), what)
         if split.targets is not None:
-            missing = [label for label, on in zip(labels, split.targets.any(axis=0), strict=True) if not on]
+            missing = [labels[index] for index in np.flatnonzero(split.targets.sum(axis=0) == 0)]
             listed = ", ".join(map(repr, missing[:10])) + (", ..." if len(missing) > 10 else "")
             tally.add(f"{name}_missing_labels", len(missing), f"Labels with no {name} row ({listed})")
 

@@ -1,5 +1,6 @@
 """Finding a table's header, and the wanted columns in it."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ class Wanted:
     def positions(self, header: Sequence[str], origin: object) -> dict[str, int]:
         """Where each wanted name stands. An exact match beats one that ignores case and spaces."""
         header = [" ".join(name.split()) for name in header]
-        found = {}
+        found: dict[str, int] = {}
         for name in (*self.required, *self.optional, *(header if self.others else ())):
             places = [index for index, other in enumerate(header) if other == name]
             places = places or [index for index, other in enumerate(header) if fold(other) == fold(name)]
@@ -51,4 +52,5 @@ class Wanted:
 
 
 def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
+    """A column's name without its case, or its choice of spaces, hyphens and underscores."""
+    return " ".join(re.sub("[-_]", " ", unicodedata.normalize("NFKC", name)).casefold().split())

@@ -6,6 +6,8 @@ import pyarrow as pa
 
 from rashomon.spec.errors import UserError
 
+_COLUMNS = 2_000
+
 
 def load_splits(name: str, subset: str | None) -> dict[str, pa.Table]:
     """Each split under the data set's own name for it, with class numbers replaced by their names."""
@@ -13,7 +15,11 @@ def load_splits(name: str, subset: str | None) -> dict[str, pa.Table]:
     import datasets
 
     try:
-        splits = datasets.load_dataset(name, subset)
+        builder = datasets.load_dataset_builder(name, subset)
+        # Left to guess the types in a CSV file, the library reads `NA` as missing and `007` as 7.
+        guessing = builder.name == "csv" and builder.info.features is None
+        verbatim = {"na_filter": False, "converters": dict.fromkeys(range(_COLUMNS), str)} if guessing else {}
+        splits = datasets.load_dataset(name, subset, **verbatim)
     except Exception as error:  # The library has no common base for its errors and the network's.
         raise UserError(
             f"{name} is not a table file, and cannot be loaded as a Hub data set. Check data.path, "

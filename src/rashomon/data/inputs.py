@@ -24,7 +24,7 @@ _SHEET_CHARACTERS = 32_767
 
 
 def read_inputs(path: Path, data: Data) -> pd.DataFrame:
-    """`ROW_COLUMNS` for every row, in order. ValueEval inputs also keep their id columns, for the run file."""
+    """`ROW_COLUMNS` for every row, in order. ValueEval inputs also keep their own id columns."""
     data = with_defaults(data)
     if edition := EDITIONS.get(data.format):
         if path.is_dir():

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,9 +14,9 @@ from rashomon.data.limits import MAX_LABELS, MAX_TARGETS, require_at_most
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.records import TaskKind
 
-_WHOLE = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
+_WHOLE = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?(?:[eE]\+00?)?")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-_MISSING = ("na", "n/a", "#n/a", "nan", "null", "<na>")
+_GAP = re.compile(r"#?n/?a|<na>|nan|null|#[a-z/0]+[!?]", re.IGNORECASE)
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -30,7 +31,7 @@ class Gold:
 
 def label_key(name: str) -> str:
     """What the spellings of one label share: `2` and `2.0`, `TRUE` and `1`, `Rude` and `rude`."""
-    name = _plain(name).casefold()
+    name = _plain(unicodedata.normalize("NFKC", name)).casefold()
     return _TRUTH.get(name, name)
 
 
@@ -41,32 +42,34 @@ def from_names(cells: pd.Series, separator: str | None, classes: Sequence[str] |
         _require_few(len(distinct), len(cells), cells.name)
         if (listed := cells.str.fullmatch(r"\[.*\]"))[cells != ""].all() and not classes:
             refuse(cells, listed, "the label {} is a list. For multi-label data set data.label_separator.")
-    lists = [_names(cell, separator) for cell in distinct.tolist()]
-    found = pd.Series(lists, dtype=object).to_frame("name").assign(rows=np.bincount(codes)).explode("name")
-    counts = found.groupby("name")["rows"].sum().sort_values(ascending=False, kind="stable")
-    labels = tuple(map(_plain, classes)) if classes else _found_labels(counts.index.tolist())
+    # A row for each name in each distinct cell, indexed by the cell's code.
+    found = (
+        pd.Series([_names(cell, separator) for cell in distinct.tolist()], dtype=object).explode().dropna()
+    )
+    counts = pd.Series(np.bincount(codes)[found.index]).groupby(found.to_numpy()).sum()
+    names = counts.sort_values(ascending=False, kind="stable").index.tolist()
+    labels = tuple(map(_plain, classes)) if classes else _found_labels(names)
     if len(set(labels)) < len(labels):
         raise UserError(f"data.classes names a label twice: {', '.join(labels)}.")
     _require_few(len(labels), len(cells), cells.name)
 
-    index = {label_key(label): at for at, label in enumerate(labels)}
-    index |= {label: at for at, label in enumerate(labels)}
+    def refuse_name(name: str, problem: str) -> None:
+        refuse(cells, pd.Series(np.isin(codes, found.index[found == name]), cells.index), problem)
+
+    for name in () if classes else _doubtful(names):
+        refuse_name(name, f"{name!r} may be no label. Mend or empty the cell, or list it in data.classes.")
+    index = {key(label): at for key in (label_key, str) for at, label in enumerate(labels)}
+    outputs = {name: index.get(_plain(name), index.get(label_key(name), -1)) for name in names}
+    for name in (name for name in names if outputs[name] < 0):
+        refuse_name(name, f"the label {name!r} is not in data.classes. {nearest(name, labels)}")
+    merged = [name for name in names if _plain(name) not in labels and not _NUMBER.fullmatch(label_key(name))]
+    spellings = ", ".join(map(repr, merged[:5]))
+    tally.add(
+        "labels_respelled", counts[merged].sum(), f"Labels merged with one in another case ({spellings})"
+    )
+
     targets = np.zeros((len(distinct), len(labels)), dtype=np.float32)
-    for code, names in enumerate(lists):
-        for name in names:
-            at = index.get(_plain(name), index.get(label_key(name)))
-            if at is None or (not classes and name.casefold() in _MISSING):
-                problem = (
-                    f"the label {name!r} is not in data.classes. {nearest(name, labels)}"
-                    if classes
-                    else f"{name!r} may be a label or a gap. Empty the cell, or list it in data.classes."
-                )
-                refuse(cells, cells == distinct[code], problem)
-            targets[code, at] = 1
-    folded = {label.casefold() for label in labels} - {*_TRUTH}
-    merged = counts[[name not in labels and name.casefold() in folded for name in counts.index]]
-    spellings = ", ".join(map(repr, merged.index[:5]))
-    tally.add("labels_respelled", merged.sum(), f"Labels merged with one in another case ({spellings})")
+    targets[found.index, found.map(outputs).to_numpy(dtype=int)] = 1
     task: TaskKind = "multi_label" if separator else "multi_class"
     return Gold(task, labels, targets[codes], (cells == "").to_numpy())
 
@@ -121,6 +124,14 @@ def _found_labels(commonest_first: list[str]) -> tuple[str, ...]:
     if all(map(_NUMBER.fullmatch, spellings)):
         return tuple(sorted(spellings, key=lambda key: (float(key), key)))
     return tuple(sorted(spellings.values(), key=str.casefold))
+
+
+def _doubtful(names: list[str]) -> list[str]:
+    """Marks for a missing value, and words among labels that are mostly numbers."""
+    keys = {name: label_key(name) for name in names}
+    words = {key for key in keys.values() if not _NUMBER.fullmatch(key)}
+    strays = words if 2 * len(words) < len({*keys.values()}) else set()
+    return [name for name, key in keys.items() if key in strays or _GAP.fullmatch(name)]
 
 
 def _require_few(labels: int, rows: int, column: object) -> None:

@@ -130,7 +130,7 @@ def _tables(data: Data, labelled: Wanted, test: Wanted, tally: Tally) -> dict[st
         raise UserError(f"data.columns and data.encoding describe files, not the data set {data.path}.")
     splits = hub.load_splits(data.path, data.subset)
     if len(splits) == 1:
-        return {"": from_arrow(table, labelled, data.path) for table in splits.values()}
+        return {"": from_arrow(next(iter(splits.values())), labelled, data.path)}
     if data.split_column:
         raise UserError(f"{data.path} has its own splits, so remove data.split_column.")
     tables: dict[str, Table] = {}

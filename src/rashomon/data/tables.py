@@ -80,7 +80,8 @@ def _json(path: Path, wanted: Wanted, encoding: str) -> Table:
     names = {*map(fold, (*wanted.required, *wanted.optional))}
     keys: dict[str, bool] = {}
     lines, records = [], []
-    for line, record in json_lines(path, encoding):
+    array = _json_array(path, encoding) if suffix(path) == ".json" else []
+    for line, record in enumerate(array, 1) if array else json_lines(path, encoding):
         if not keys.keys() >= record.keys():
             keys |= {key: wanted.others or fold(key) in names for key in record}
         lines.append(line)
@@ -91,7 +92,16 @@ def _json(path: Path, wanted: Wanted, encoding: str) -> Table:
         name: [record.get(header[index], "") for record in records]
         for name, index in wanted.positions(header, path).items()
     }
-    return Table(_frame(cells, f"{path}, line", lines))
+    return Table(_frame(cells, f"{path}, {'record' if array else 'line'}", lines))
+
+
+def _json_array(path: Path, encoding: str) -> list[dict[str, Any]]:
+    """The objects of a file that is one array of them; otherwise none, since `.json` may also hold lines."""
+    with suppress(ValueError, RecursionError):
+        content = json.loads("".join(text_lines(path, encoding)))
+        if isinstance(content, list) and all(isinstance(record, dict) for record in content):
+            return content
+    return []
 
 
 def _workbook(path: Path, wanted: Wanted, sheet: str | None, columns: Sequence[str] | None) -> Table:
@@ -165,7 +175,8 @@ def _quoted_rows(path: Path, encoding: str, delimiter: str) -> Rows:
 
 def _holds_rows(row: Sequence[str]) -> bool:
     """Whether each line of a row that spans several is as wide as the row."""
-    return all(line.count("\t") == len(row) - 1 for line in "\t".join(row).split("\n") if line)
+    widths = [line.count("\t") + 1 for line in "\t".join(row).split("\n") if line]
+    return len(widths) > 1 and set(widths) == {len(row)}
 
 
 class _RaggedError(UserError):

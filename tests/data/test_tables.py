@@ -1,0 +1,122 @@
+import csv
+import gzip
+import io
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rashomon.data import files, tables
+from rashomon.data.headers import Wanted
+from rashomon.data.tables import read_table
+from rashomon.spec.errors import UserError
+
+WANTED = Wanted(("text", "who"))
+CLEAN = 'text,who\nNA,007\nnull,7\n"Say ""café"", twice\nplease",None\n'
+CELLS = [["NA", "007"], ["null", "7"], ['Say "café", twice\nplease', "None"]]
+FRAME = pd.DataFrame(CELLS, columns=["text", "who"])
+
+
+def cells(path, **keys):
+    return read_table(path, WANTED, **keys).cells.to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    {
+        "clean.csv": CLEAN,
+        "bom.csv": "\ufeff" + CLEAN,
+        "crlf.csv": CLEAN.replace("\n", "\r\n"),
+        "cr.csv": CLEAN.replace("\n", "\r"),
+        "semicolons.csv": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+        "tabs.csv": FRAME.to_csv(index=False, sep="\t"),
+        "quoted.tsv": FRAME.to_csv(index=False, sep="\t", quoting=csv.QUOTE_ALL),
+        "header.CSV": CLEAN.replace("text,who", " Text , WHO,"),
+        "blank.csv": "\n" + CLEAN.replace("007\n", "007\n\n,\n") + " \n",
+        "title.csv": "Ratings, batch 2\nExported today,\n\n" + CLEAN,
+        "joined.csv": CLEAN.replace("007\n", "007\ntext,who\n"),
+        "index.csv": FRAME.to_csv(),
+        "decomposed.csv": CLEAN.replace("é", "e\u0301"),
+        "small.csv.gz": gzip.compress(CLEAN.encode()),
+        "lines.jsonl": FRAME.to_json(orient="records", lines=True),
+        "lines.json": FRAME.to_json(orient="records", lines=True),
+        "array.json": FRAME.to_json(orient="records", indent=1),
+        "table.parquet": FRAME.to_parquet(),
+    }.items(),
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value and "\r" not in value else "",
+)
+def test_a_file_as_people_save_it_gives_the_clean_cells(write, name, content):
+    assert cells(write(content, name)) == CELLS
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"About": ["Ratings"], "By": ["us"]}).to_excel(book, sheet_name="Cover")
+        FRAME.to_excel(book, sheet_name="One", startrow=2)
+    assert cells(path) == CELLS
+    with pd.ExcelWriter(path, mode="a") as book:
+        pd.DataFrame({"text": ["x"], "who": [2.0]}).to_excel(book, sheet_name="Two")
+    with pytest.raises(UserError, match="sheets 'One', 'Two'"):
+        cells(path)
+    assert cells(path, sheet="Two") == [["x", "2"]]
+
+
+@pytest.mark.parametrize("last", ["plain", 'a ruler of 12"', '"Quoted" first'])
+def test_an_open_quote_in_a_tsv_swallows_no_rows(write, last):
+    path = write(f'text\twho\n"It begins\ta\nmiddle\tb\n{last}\tc\n', "a.tsv")
+    assert cells(path) == [['"It begins', "a"], ["middle", "b"], [last, "c"]]
+
+
+def test_a_single_column_keeps_empty_and_quoted_cells(write):
+    table = read_table(write('text\n""\n"one\ntwo"\ntext\n', "a.tsv"), Wanted(("text",)))
+    assert table.cells["text"].tolist() == ["", "one\ntwo", "text"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=80, database=None)
+@given(st.lists(st.text("ab \"',;|\n\\é", max_size=8), min_size=1, max_size=5), st.sampled_from(",;\t"))
+def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, delimiter):
+    rows = [[text, str(number)] for number, text in enumerate(texts)]
+    csv.writer(content := io.StringIO(), delimiter=delimiter).writerows([["text", "who"], *rows])
+    (path := tmp_path_factory.getbasetemp() / "written.txt").write_bytes(content.getvalue().encode())
+    assert cells(path) == [[text.strip(), who] for text, who in rows]
+
+
+def test_other_encodings_and_a_missing_header_can_be_described(write):
+    assert cells(write(CLEAN.encode("utf-16")), encoding="utf-16") == CELLS
+    assert cells(write("a;Hello, you\nb;Bye\n"), columns=("who", "text")) == [
+        ["Hello, you", "a"],
+        ["Bye", "b"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", CLEAN.encode("cp1252"), r"a\.csv, line 4: not utf-8.*data\.encoding"),
+        ("a.csv", 'text,who\n"x\ny",a\nHello, you,b\n', "line 4: the table has 2 columns and this row has 3"),
+        ("a.csv", "text,who\nx,a\ny\n", "line 3: the table has 2 columns and this row has 1"),
+        ("a.csv", 'text,who\nx,a\n"open,b\nz,c\n', "line 3: a cell opens a quote"),
+        ("a.tsv", 'text\twho\n"x\ny"\ta\n"open\tb\n12"\tc\n', "line 4: a cell opens a quote"),
+        ("a.csv", "texts,who\nx,a\n", "no column 'text'. Did you mean 'texts'"),
+        ("a.csv", "text,text,who\nx,y,a\n", "2 columns named 'text'"),
+        ("a.csv", "\n", "is empty"),
+        ("a.jsonl", '{"text": "x"}\n\n{"text": \n', "line 3: not a JSON object"),
+        ("a.jsonl", '{"text": "\\ud83d", "who": 1}\n', "half a character"),
+        ("a.parquet", CLEAN, "cannot be read as Parquet"),
+        ("a.xlsx", CLEAN, "cannot be read as a workbook"),
+        ("a.csv.gz", CLEAN, "cannot be read"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_cause_and_place(write, name, content, message):
+    with pytest.raises(UserError, match=message):
+        cells(write(content, name))
+
+
+def test_a_file_past_a_limit_is_refused(write, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    with pytest.raises(UserError, match="Too many rows"):
+        cells(path := write(CLEAN))
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
+    with pytest.raises(UserError, match="Too many bytes"):
+        cells(path)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rashomon.analysis.seed_test import MIN_SEEDS
 from rashomon.reports import plots
 from rashomon.reports.exports import write_tables
 from rashomon.reports.map_plots import map_plots, map_tables
@@ -21,11 +22,13 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
 
 def _report(comparison: Comparison) -> str:
     maps, tables = comparison.maps, map_tables(comparison.maps)
+    judged = min(len(comparison.a.seeds), len(comparison.b.seeds)) >= MIN_SEEDS
     return plots.page(
         "comparison",
-        score_plots(comparison) | (map_plots(maps) if maps and tables else {}),
+        {**score_plots(comparison), **(map_plots(maps, judged) if maps and tables else {})},
         comparison=comparison,
         tables=tables,
+        judged=judged,
         points={name: map_points(name, table) for name, table in tables.items()},
         served=scored_annotators(comparison),
         hardest=hardest(tables["examples"], LISTED) if tables else None,

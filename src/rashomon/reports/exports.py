@@ -18,11 +18,11 @@ _MEASURED = [f"{measure}_{side}" for side in ("change", "a", "b") for measure in
 def write_tables(comparison: Comparison, folder: Path) -> None:
     """A table that this comparison lacks is removed, lest an earlier comparison's pass for it."""
     maps = comparison.maps
-    examples = maps and maps.examples.assign(labels=maps.examples["labels"].map("; ".join))
+    examples = maps.examples.assign(labels=maps.examples["labels"].map("; ".join)) if maps else None
     tables = {
         "examples.csv": _ordered(examples, "id"),
-        "annotators.csv": _ordered(maps and maps.annotators, "annotator"),
-        "labels.csv": _ordered(maps and maps.labels, "label"),
+        "annotators.csv": _ordered(maps.annotators if maps else None, "annotator"),
+        "labels.csv": _ordered(maps.labels if maps else None, "label"),
         "metrics.csv": _differences(
             {"metric": comparison.metrics, "slice": comparison.slices, "label": comparison.labels}
         ),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from rashomon.analysis.maps import NO_LABEL
 from rashomon.reports.page import script_json
 
 MOST_POINTS = 30_000
@@ -74,5 +75,7 @@ def _encoded(column: pd.Series) -> Any:
         return numbers.astype(object).where(numbers.notna(), None).tolist()
     if column.name == "text":
         column = column.where(column.str.len() <= TEXT_LENGTH, column.str[:TEXT_LENGTH] + "…")
+    elif column.name == "labels":
+        column = column.map(lambda labels: labels or (NO_LABEL,))
     codes, values = pd.factorize(column)
     return {"values": values.tolist(), "codes": codes.tolist()}

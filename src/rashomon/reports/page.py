@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
+from rashomon.analysis.statements import counted
 from rashomon.reports import text
 
 
@@ -23,9 +24,9 @@ _templates = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-for _filter in ("points", "spread", "interval", "level", "p_value", "counted", "setting", "markdown"):
+for _filter in ("points", "spread", "interval", "level", "p_value", "setting", "markdown"):
     _templates.filters[_filter] = getattr(text, _filter)
-_templates.filters["script_json"] = script_json
+_templates.filters.update(counted=counted, script_json=script_json)
 
 
 def render(template: str, /, **context: Any) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bokeh.embed import json_item
-from bokeh.models import HoverTool, Legend, PlainText, Plot
+from bokeh.models import HoverTool, PlainText, Plot
+from bokeh.models.annotations.legends import Legend
 from bokeh.plotting import figure
 from bokeh.resources import Resources
 from bokeh.themes import Theme
@@ -19,13 +20,14 @@ BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 GREY, INK = "#9aa3ad", "#39424c"
 
 ROW_HEIGHT = 24
-NAME_LENGTH = 32
+NAME_LENGTH = 40
 
 
 _THEME = Theme(
     json={
         "attrs": {
             "Plot": {"outline_line_color": None, "sizing_mode": "stretch_width", "min_border_right": 14},
+            "BasicTickFormatter": {"use_scientific": False},
             "Toolbar": {"logo": None},
             "Grid": {"grid_line_color": "#eef0f3"},
             "Axis": {
@@ -35,6 +37,26 @@ _THEME = Theme(
                 "major_label_text_color": INK,
                 "major_tick_line_color": GREY,
                 "minor_tick_line_color": None,
+            },
+            "Span": {"line_color": INK, "line_alpha": 0.7},
+            "BoxAnnotation": {
+                "fill_color": None,
+                "line_color": "black",
+                "line_dash": "dashed",
+                "line_alpha": 0.9,
+                "line_width": 1.5,
+            },
+            "Label": {
+                "text_font_size": "11px",
+                "text_color": INK,
+                "background_fill_color": "#ffffffcc",
+                "padding": 4,
+            },
+            "ColorBar": {
+                "title_text_font_style": "normal",
+                "title_text_font_size": "12px",
+                "padding": 4,
+                "height": 8,
             },
             "Legend": {"border_line_color": None, "label_text_font_size": "12px", "margin": 0, "padding": 4},
         }
@@ -55,7 +77,7 @@ def named_rows(x: str, names: Sequence[str], **options: Any) -> figure:
     """A plot with a row for each name, from the top. Row `i` is centred on `y = -i`."""
     height = 70 + ROW_HEIGHT * len(names) + 30 * options.get("legend", False)
     plot = frame(x, height=height, y_range=(0.5 - len(names), 0.5), **options)
-    ticks = {-row: PlainText(shortened(name)) for row, name in enumerate(names)}
+    ticks = {-row: PlainText(text=shortened(name)) for row, name in enumerate(names)}
     plot.yaxis[0].update(ticker=list(ticks), major_label_overrides=ticks, major_tick_line_color=None)
     return plot
 

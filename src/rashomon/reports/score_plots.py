@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from bokeh.models import AdaptiveTicker, Span
+from bokeh.models import AdaptiveTicker, BasicTicker
+from bokeh.models.annotations.geometry import Span
 from bokeh.plotting import figure
 
 from rashomon.reports import plots, text
@@ -34,7 +35,7 @@ def score_plots(comparison: Comparison) -> dict[str, figure]:
 
 def scored_annotators(comparison: Comparison) -> pd.DataFrame | None:
     """The annotators with held-out ratings, from the one who loses most."""
-    annotators = comparison.maps and comparison.maps.annotators
+    annotators = comparison.maps.annotators if comparison.maps else None
     if annotators is None or "score_change" not in annotators:
         return None
     scored = annotators[annotators["score_change"].notna() & (annotators["held_out"] > 0)]
@@ -44,13 +45,13 @@ def scored_annotators(comparison: Comparison) -> pd.DataFrame | None:
 def _seeds(difference: Difference, comparison: Comparison) -> figure:
     plot = plots.named_rows("", list(SIDES))
     plot.height = 110
-    plot.xaxis[0].ticker.desired_num_ticks = 4
+    plot.xaxis.ticker = BasicTicker(desired_num_ticks=5)
     sides = zip((comparison.a, comparison.b), (difference.a, difference.b), SIDES.values(), strict=True)
     for row, (group, scores, colour) in enumerate(sides):
         percent = 100 * np.array(scores)
         # Equal scores would hide each other, so each seed has its own height within the row.
         heights = np.linspace(-0.3, 0.3, len(scores) + 2)[1:-1] - row
-        seeds = [seed.seed for seed in group.seeds if comparison.split in seed.predictions]
+        seeds = [seed.seed for seed in group.seeds]
         data = {"score": percent, "y": heights, "seed": seeds}
         plot.segment(percent.mean(), -row - 0.38, percent.mean(), -row + 0.38, color=plots.INK, line_width=2)
         dots = plot.scatter("score", "y", source=data, size=8, color=colour, fill_alpha=0.55)
@@ -89,7 +90,8 @@ def _curves(comparison: Comparison, key: str) -> figure:
         curves = [scale * np.array(seed.curves[key]) for seed in group.seeds if len(seed.curves.get(key, ()))]
         if not curves:
             continue
-        plot.multi_line([1 + np.arange(len(curve)) for curve in curves], curves, color=colour, alpha=0.25)
+        seeds = {"epochs": [1 + np.arange(len(curve)) for curve in curves], "values": curves}
+        plot.multi_line("epochs", "values", source=seeds, color=colour, alpha=0.25)
         shared = min(map(len, curves))
         mean = {"epoch": 1 + np.arange(shared), "mean": np.mean([curve[:shared] for curve in curves], axis=0)}
         plot.line("epoch", "mean", source=mean, color=colour, line_width=2.5, legend_label=letter)
@@ -100,7 +102,7 @@ def _curves(comparison: Comparison, key: str) -> figure:
 
 def _served(annotators: pd.DataFrame) -> figure:
     plot = plots.frame(
-        "Annotators, by their change (%)", "Change in score (points)", legend=True, x_range=(0, 100)
+        "Annotators, ranked by change (%)", "Change in agreement (points)", legend=True, x_range=(0, 100)
     )
     ranked = annotators.assign(
         rank=100 * (np.arange(len(annotators)) + 0.5) / len(annotators),
@@ -110,9 +112,9 @@ def _served(annotators: pd.DataFrame) -> figure:
         rows = ranked.loc[ranked["served"] == verdict, ["rank", "change", "annotator", "held_out"]]
         if len(rows):
             bars = plot.vbar(
-                "rank", 100 / len(ranked), "change", source=rows, color=colour, legend_label=verdict
+                "rank", 100 / len(ranked), "change", source=dict(rows), color=colour, legend_label=verdict
             )
             tooltips = [("annotator", "@annotator"), ("change", "@change{+0.0}"), ("ratings", "@held_out")]
             plots.hover(plot, [bars], tooltips)
-    plot.add_layout(Span(location=0, dimension="width", line_color=plots.INK))
+    plot.add_layout(Span(location=0, dimension="width"))
     return plot

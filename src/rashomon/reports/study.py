@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from rashomon.analysis.statements import counted
 from rashomon.reports import text
 from rashomon.spec.cells import as_text
 from rashomon.spec.comparison import Difference
@@ -70,7 +71,7 @@ def _entry(cell: StudyCell | None, best: float, markup: _Markup) -> str:
 def _legend(baseline: str, cells: Cells, markup: _Markup) -> str:
     metrics = ", ".join(dict.fromkeys(metric for _, _, metric in cells))
     counts = [len(cell.scores) for cell in cells.values()] or [0]
-    seeds = text.counted(max(counts), "seed")
+    seeds = counted(max(counts), "seed")
     seeds = seeds if min(counts) == max(counts) else f"{min(counts)} to {seeds}"
     summary = f"mean{markup.plus_minus}standard deviation over {seeds}" if max(counts) > 1 else seeds
     return (

@@ -24,7 +24,7 @@ def sweep_report(name: str, trials: Sequence[Trial], importances: Mapping[str, f
     trials = sorted(trials, key=lambda trial: trial.number)
     complete = [trial for trial in trials if trial.state == "COMPLETE" and trial.value is not None]
     keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
-    figures = {"history": _history(trials, complete)}
+    figures = {"history": _history(trials, complete)} if trials else {}
     figures |= {f"parameter-{index}": _parameter(key, trials) for index, key in enumerate(keys)}
     if importances:
         figures["importance"] = _importance(importances)
@@ -90,11 +90,11 @@ def _mark(
             "trial": [f"{trial.number}, {kind}" for trial, _ in chosen],
             "value": [text.points(trial.value) for trial, _ in chosen],
             "params": [
-                ", ".join(f"{key} = {text.setting(value)}" for key, value in trial.params.items())
+                ", ".join(f"{key} = {text.setting(value, 4)}" for key, value in trial.params.items())
                 for trial, _ in chosen
             ],
         }
-        key = {"legend_label": kind} if plot.legend else {}
+        key: dict[str, Any] = {"legend_label": kind} if plot.legend else {}
         marks = plot.scatter(
             *axes, source=data, marker=marker, color=colour, size=9, line_width=1.5, fill_alpha=0.6, **key
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from tabulate import tabulate
 
+from rashomon.analysis.statements import counted
 from rashomon.reports import text
 from rashomon.spec.comparison import Comparison, Difference
 
@@ -11,7 +12,7 @@ from rashomon.spec.comparison import Comparison, Difference
 def comparison_table(comparison: Comparison) -> str:
     """Plain text: the scores, what a reader must know, and last the verdict."""
     sides = [
-        f"{letter}: {group.name} ({text.counted(len(group.seeds), 'seed')})"
+        f"{letter}: {group.name} ({counted(len(group.seeds), 'seed')})"
         for letter, group in (("A", comparison.a), ("B", comparison.b))
     ]
     sentences = [f"Mismatch: {mismatch}" for mismatch in comparison.mismatches] + list(comparison.notes)
@@ -47,10 +48,11 @@ def _table(scores: Mapping[str, Difference], comparison: Comparison) -> str:
             text.spread(found.b),
             text.points(found.difference, "+"),
             text.interval(found.interval),
-            text.p_value(found.p_value),
-            text.p_value(found.bootstrap_p),
+            text.p_value(found.p_holm),
+            text.p_value(found.bootstrap_p_holm),
             found.verdict,
         ]
         for name, found in scores.items()
     ]
-    return tabulate(rows, headers, disable_numparse=True, colalign=("left", *["right"] * 6, "left"))
+    table = tabulate(rows, headers, disable_numparse=True, colalign=("left", *["right"] * 6, "left"))
+    return f"{table}\nBelow the first row, p values are Holm-adjusted."

@@ -46,14 +46,10 @@ def p_value(p: float | None) -> str:
     return UNKNOWN if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def setting(value: object) -> str:
+def setting(value: object, digits: int = 12) -> str:
     """A recipe's value, much as its YAML file would have it."""
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return f"{value:.{digits}g}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 

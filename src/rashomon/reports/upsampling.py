@@ -38,8 +38,8 @@ def label_distribution(
         )
         for left, right, colour, key in (
             (0, "before", plots.GREY, "before"),
-            ("before", "selected", plots.BLUE, "selected"),
-            ("selected", "after", plots.ORANGE, "shares rows"),
+            ("before", "selected", plots.BLUE, "added, selected"),
+            ("selected", "after", plots.ORANGE, "added, other"),
         )
     ]
     plots.hover(plot, bars, [("label", "@label"), ("before", "@before{0,0}"), ("after", "@after{0,0}")])

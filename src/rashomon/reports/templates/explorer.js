@@ -15,7 +15,7 @@ function readColumns(encoded) {
   const { id, text, labels, annotator, label, moved } = columns;
   if (id) {
     columns.about = id.map((id, row) =>
-      [labels[row].join(", ") || "no label", annotator[row] && `annotator ${annotator[row]}`, `id ${id}`]
+      [labels[row].join(", "), annotator[row] && `annotator ${annotator[row]}`, `id ${id}`]
         .filter(Boolean)
         .join(" · "),
     );
@@ -65,6 +65,8 @@ class Explorer {
   showOnly(selector, value) {
     for (const control of this.controls.querySelectorAll("select, input")) {
       control.value = control.matches(selector) ? value : "";
+      // Thinning may have left none of an annotator's examples.
+      if (control.selectedIndex < 0) control.add(new Option(value, value, false, true));
     }
     this.filter();
     this.controls.scrollIntoView();

@@ -1,0 +1,39 @@
+import subprocess
+import sys
+from statistics import mean
+
+from simulated import simulated_group
+
+from rashomon.analysis.compare import compare_groups
+from rashomon.reports.terminal import comparison_table
+
+
+def test_the_table_gives_both_means_and_ends_with_the_verdict():
+    comparison = compare_groups(simulated_group("m/1"), simulated_group("m/2", gain=0.2, seed=1), maps=False)
+    lines = comparison_table(comparison).splitlines()
+    row = next(line for line in lines if line.startswith("f1 ")).split()
+    f1 = comparison.metrics["f1"]
+    assert (row[1], row[4], row[-1]) == (f"{100 * mean(f1.a):.2f}", f"{100 * mean(f1.b):.2f}", "better")
+    assert lines[-1].startswith("m/2 is better than m/1")
+
+
+def test_versions_with_different_data_get_sentences_and_no_table():
+    printed = comparison_table(compare_groups(simulated_group("m/1"), simulated_group("m/2", examples=300)))
+    assert "Mismatch: " in printed
+    assert "B - A" not in printed
+
+
+def test_control_characters_are_spelled_out():
+    labels = ("red\x1b[31m", "bell\x07\x9b", "back\u202ewards")
+    a = simulated_group("m\x1b[2J", labels=labels, gain=0.3)
+    printed = comparison_table(compare_groups(a, simulated_group("m/2", labels=labels, seed=1), maps=False))
+    assert printed.replace("\n", "").isprintable()
+    for spelled in (r"m\x1b[2J", r"red\x1b[31m", r"bell\x07\x9b", r"back\u202ewards"):
+        assert spelled in printed
+
+
+def test_what_does_not_draw_does_not_import_bokeh():
+    modules = ", ".join(f"rashomon.reports.{name}" for name in ("terminal", "card", "study"))
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {modules}; assert 'bokeh' not in sys.modules"], check=True
+    )

@@ -51,13 +51,13 @@ def map_points(name: str, table: pd.DataFrame) -> Points:
 
 
 def _thinned(table: pd.DataFrame, count: int) -> pd.DataFrame:
-    """A random sample, but for a twentieth each kept for the farthest movers and the hard examples."""
+    """A random sample and the farthest movers and hardest examples: few, or they would fake a cluster."""
     if count == len(table):
         return table
     priority = pd.Series(np.random.default_rng(0).random(len(table)), table.index)
-    priority[table.loc[table["moved"], "distance"].nlargest(count // 20).index] = 1
+    priority[table.loc[table["moved"], "distance"].nlargest(count // 200).index] = 1
     if "hard" in table:
-        priority[hardest(table, count // 20).index] = 1
+        priority[hardest(table, count // 200).index] = 1
     return table.loc[priority.nlargest(count).index]
 
 
@@ -70,7 +70,7 @@ def _encoded(column: pd.Series) -> Any:
     """Numbers as a list, with null for the unknown; anything else as its distinct values and their codes."""
     if pd.api.types.is_numeric_dtype(column):
         numbers = (
-            column.astype(float).round(4) if pd.api.types.is_float_dtype(column) else column.astype("Int64")
+            column.astype(float).round(5) if pd.api.types.is_float_dtype(column) else column.astype("Int64")
         )
         return numbers.astype(object).where(numbers.notna(), None).tolist()
     if column.name == "text":

@@ -20,6 +20,7 @@ BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 GREY, INK = "#9aa3ad", "#39424c"
 
 ROW_HEIGHT = 24
+TALLEST = 12_000  # Browsers refuse a canvas much taller.
 NAME_LENGTH = 40
 
 
@@ -75,7 +76,7 @@ def frame(x: str, y: str = "", *, height: int = 300, legend: bool = False, **opt
 
 def named_rows(x: str, names: Sequence[str], **options: Any) -> figure:
     """A plot with a row for each name, from the top. Row `i` is centred on `y = -i`."""
-    height = 70 + ROW_HEIGHT * len(names) + 30 * options.get("legend", False)
+    height = 70 + min(ROW_HEIGHT * len(names), TALLEST) + 30 * options.get("legend", False)
     plot = frame(x, height=height, y_range=(0.5 - len(names), 0.5), **options)
     ticks = {-row: PlainText(text=shortened(name)) for row, name in enumerate(names)}
     plot.yaxis[0].update(ticker=list(ticks), major_label_overrides=ticks, major_tick_line_color=None)

@@ -30,7 +30,13 @@ def sweep_report(name: str, trials: Sequence[Trial], importances: Mapping[str, f
         figures["importance"] = _importance(importances)
     best = max(complete, key=_score, default=None)
     kinds = [_kind(trial) for trial in trials]
-    return plots.page("sweep", figures, name=name, trials=trials, kinds=kinds, best=best, keys=keys)
+    # Long choices, such as encoders' names, would leave a narrow plot no room.
+    wide = {
+        key for trial in trials for key, value in trial.params.items() if len(text.setting(value, 3)) > 12
+    }
+    return plots.page(
+        "sweep", figures, name=name, trials=trials, kinds=kinds, best=best, keys=keys, wide=wide
+    )
 
 
 def _kind(trial: Trial) -> str:

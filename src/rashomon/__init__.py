@@ -1,3 +1,46 @@
 """Is text classifier B really better than A, on which examples, and for whom?"""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rashomon.workflows.check import check as check
+    from rashomon.workflows.compare import compare as compare
+    from rashomon.workflows.demo import demo as demo
+    from rashomon.workflows.import_runs import import_runs as import_runs
+    from rashomon.workflows.init import init as init
+    from rashomon.workflows.list_models import list_models as list_models
+    from rashomon.workflows.predict import predict as predict
+    from rashomon.workflows.promote import promote as promote
+    from rashomon.workflows.rollback import rollback as rollback
+    from rashomon.workflows.score import score as score
+    from rashomon.workflows.study import study as study
+    from rashomon.workflows.sweep import sweep as sweep
+    from rashomon.workflows.train import train as train
+    from rashomon.workflows.ui import ui as ui
+
 __version__ = "0.1.0"
+
+_SAME = (
+    "check",
+    "compare",
+    "demo",
+    "init",
+    "predict",
+    "promote",
+    "rollback",
+    "score",
+    "study",
+    "sweep",
+    "train",
+    "ui",
+)
+COMMANDS = {name: name for name in _SAME} | {"import": "import_runs", "models": "list_models"}
+"""The function behind each command."""
+
+
+def __getattr__(name: str) -> Any:
+    """Each function loads on first use, so that `compare` never waits for torch."""
+    if name in COMMANDS.values():
+        return getattr(import_module(f"rashomon.workflows.{name}"), name)
+    raise AttributeError(f"module 'rashomon' has no attribute {name!r}")

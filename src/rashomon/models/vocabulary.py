@@ -24,12 +24,11 @@ def narrow(encoder: PreTrainedModel, used: Tensor, new_tokens: int) -> Tensor:
     return ids
 
 
-def widen(encoder: PreTrainedModel, ids: Tensor, trained: Tensor, new_tokens: int) -> Tensor:
-    """Put trained rows into a whole encoder's word embeddings, and give the resulting table."""
+def widen(encoder: PreTrainedModel, ids: Tensor, trained: Tensor, new_tokens: int) -> None:
+    """Put trained rows back into a whole encoder's word embeddings."""
     table = encoder.get_input_embeddings()
     _replace(table, _extended(table, new_tokens).index_put_((ids,), trained))
     encoder.config.vocab_size = len(table.weight)
-    return table.weight.detach()
 
 
 def _extended(table: nn.Embedding, new_tokens: int) -> Tensor:

@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal, Self
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from rashomon.spec.documents import Section, dotted_keys, parse, read_mapping, validate
+from rashomon.spec.documents import Section, dotted_keys, flatten, parse, read_mapping, validate
 from rashomon.spec.errors import UserError, nearest
+from rashomon.spec.secrets import redact
 
 Architecture = Literal["baseline", "hubi_medium", "user_id", "user_identifier"]
 Loss = Literal["cross_entropy", "bce", "f1", "bce+f1"]
@@ -199,22 +200,35 @@ class Recipe(Section):
         return self.model_dump(mode="json")
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(self.plain(), sort_keys=False, allow_unicode=True)
+        return redact(yaml.safe_dump(self.plain(), sort_keys=False, allow_unicode=True))
+
+    def settings(self) -> dict[str, Any]:
+        """What shapes one training, by dotted key, as it is logged."""
+        content = self.model_dump_json(exclude={"name", "search", "sweep"}, exclude_none=True)
+        return flatten(json.loads(redact(content)))
 
     def replace(self, overrides: Overrides) -> "Recipe":
         """A copy with dotted keys, such as `train.epochs`, set."""
         return validate(Recipe, _override(self.plain(), overrides))
 
 
-def load_recipe(path: str | Path, overrides: Overrides | None = None) -> Recipe:
+def load_recipe(path: str | Path | Recipe, overrides: Overrides | None = None) -> Recipe:
     """Read a recipe. Its paths are relative to it; those in `overrides`, to the current folder."""
+    overrides = anchor(overrides or {}, Path.cwd())
+    if isinstance(path, Recipe):
+        return path.replace(overrides)
     path = Path(path)
     content = {"name": path.stem} | read_mapping(path)
     sections = {name: section for name, section in content.items() if isinstance(section, dict)}
     for name, section in sections.items():
         keyed = anchor({f"{name}.{key}": value for key, value in section.items()}, path.parent)
         content[name] = dict(zip(section, keyed.values(), strict=True))
-    return validate(Recipe, _override(content, anchor(overrides or {}, Path.cwd())), path)
+    return validate(Recipe, _override(content, overrides), path)
+
+
+def with_option(overrides: Overrides | None, key: str, value: object) -> Overrides:
+    """Adds an option such as `--seeds` to the overrides, if it was given."""
+    return {**(overrides or {}), **({} if value is None else {key: value})}
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

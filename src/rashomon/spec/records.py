@@ -93,3 +93,28 @@ class Selection:
 
     label: str
     reason: str
+
+
+@dataclass(frozen=True)
+class SeedSummary:
+    seed: int
+    run_id: str
+    epochs: int
+    metrics: Mapping[str, float]
+    curves: Mapping[str, Sequence[float]]
+    thresholds: Sequence[float] = ()
+
+    @property
+    def rank(self) -> tuple[float, int]:
+        """The greatest is served: best on validation, then the lowest seed."""
+        return self.metrics["validation/f1"], -self.seed
+
+
+@dataclass(frozen=True)
+class GroupSummary:
+    run_id: str
+    model: str | None
+    """`NAME/VERSION`, if it was registered."""
+    metrics: Mapping[str, float]
+    """Means over the seeds."""
+    seeds: Sequence[SeedSummary]

@@ -29,6 +29,8 @@ class Epoch:
     """From 0."""
     metrics: dict[str, float]
     dynamics: Dynamics
+    started: float | None = None
+    """By the clock, unless it was recovered from a checkpoint."""
 
 
 @dataclass(frozen=True, eq=False)

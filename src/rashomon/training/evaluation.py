@@ -17,6 +17,8 @@ class Evaluation:
     thresholds: list[float]
     predictions: dict[str, Predictions]
     metrics: dict[str, float]
+    collapse: str | None
+    """How the model collapsed on validation, if it did."""
 
 
 def validate(setup: Setup, recipe: Recipe, logits: np.ndarray) -> tuple[Predictions, dict[str, float]]:
@@ -45,4 +47,5 @@ def evaluate(step: Step, recipe: Recipe) -> Evaluation:
     if "test" in splits:
         probabilities = task.probabilities(step.exact_logits(setup.inputs["test"]))
         predictions["test"] = Predictions(probabilities, task.decide(probabilities, thresholds))
-    return Evaluation(thresholds.tolist(), predictions, metrics | score_splits(setup.corpus, predictions))
+    metrics |= score_splits(setup.corpus, predictions)
+    return Evaluation(thresholds.tolist(), predictions, metrics, task.collapse(validation.decisions))

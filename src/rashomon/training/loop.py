@@ -1,5 +1,6 @@
 """The one training loop. It yields a record for each epoch, then one for each finished seed."""
 
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -108,6 +109,7 @@ class _Fit:
         return count == train.epochs or count - 1 - self.best_epoch >= train.patience
 
     def run_epoch(self, on_step: Callable[[], object]) -> Iterator[object]:
+        self.started = time.time()
         self.plan = plan_epoch(self.recipe, self.rows, self.seed, len(self.epochs))
         return (on_step() for _ in self.step.run(self.plan))
 
@@ -125,7 +127,7 @@ class _Fit:
         _, scores = validate(setup, self.recipe, validation_logits)
         metrics = {"train/loss": float(losses.mean())} | {f"validation/{k}": v for k, v in scores.items()}
         dynamics = setup.task.dynamics(logits[real], targets, self.plan.batches[real])
-        self.epochs.append(Epoch(number, metrics, dynamics))
+        self.epochs.append(Epoch(number, metrics, dynamics, self.started))
         if self.best_epoch == number:
             self.best_weights.copy_(self.step.state[0])
         if self.checkpoint and not self.is_done:

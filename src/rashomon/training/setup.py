@@ -1,12 +1,13 @@
 """What all the seeds of a group, or trials of a sweep, share: loaded and tokenised once."""
 
-import uuid
+import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rashomon.analysis.tasks import Task, make_task
 from rashomon.models import vocabulary
@@ -15,7 +16,7 @@ from rashomon.models.design import make_design
 from rashomon.models.encoders import load_encoder, load_tokenizer
 from rashomon.models.inference import best_device, text_vectors
 from rashomon.models.tokens import Inputs, tokenise
-from rashomon.spec.recipe import Model
+from rashomon.spec.recipe import Model, digest
 from rashomon.spec.records import Corpus
 
 
@@ -28,7 +29,8 @@ class Setup:
     pretrained: Classifier
     """On the host, with only the word embeddings in `token_ids`. Never trained itself."""
     token_ids: Tensor
-    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+    key: str
+    """Changes with any row, label, token or pretrained weight, and with the order of rows."""
 
     @property
     def task(self) -> Task:
@@ -41,23 +43,25 @@ class Setup:
 
 def prepare(corpus: Corpus, model: Model) -> Setup:
     tokenizer, limit = load_tokenizer(model.encoder)
-    model = model.model_copy(update={"max_length": min(model.max_length, limit)})
-    return prepare_loaded(corpus, model, tokenizer, load_encoder(model.encoder))
-
-
-def prepare_loaded(
-    corpus: Corpus, model: Model, tokenizer: PreTrainedTokenizerBase, encoder: PreTrainedModel
-) -> Setup:
+    encoder = load_encoder(model.encoder)
     size = len(encoder.get_input_embeddings().weight)
-    design = make_design(model.architecture, corpus.splits["train"], tokenizer, size, model.max_length)
+    design = make_design(
+        model.architecture, corpus.splits["train"], tokenizer, size, min(model.max_length, limit)
+    )
     inputs = {name: tokenise(tokenizer, design, split.rows) for name, split in corpus.splits.items()}
     used = torch.cat([split.sequences.ids.unique() for split in inputs.values()])
     token_ids = vocabulary.narrow(encoder, used, design.new_tokens)
     classifier = Classifier(encoder, design)
+    arrays = [parameter.detach().numpy() for parameter in encoder.parameters()]
+    for name, split in corpus.splits.items():
+        arrays += [pd.util.hash_pandas_object(split.rows).to_numpy(), inputs[name].sequences.ids.numpy()]
+    checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
+    fingerprints = [split.fingerprint for split in corpus.splits.values()]
+    key = digest(checksums, fingerprints, corpus.task, corpus.labels, vars(design), model.frozen)
     if model.frozen:
         classifier.to(best_device())
         inputs = {
             name: replace(split, vectors=text_vectors(classifier, split)) for name, split in inputs.items()
         }
         classifier.encoder = None
-    return Setup(corpus, inputs, classifier.cpu(), token_ids)
+    return Setup(corpus, inputs, classifier.cpu(), token_ids, key)

@@ -1,0 +1,30 @@
+# The versions that the tests run on. `make` installs the same ones.
+name: rashomon
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - bokeh==3.9.2
+      - datasets==5.2.0
+      - distributed==2026.11.0
+      - evaluate==0.4.6
+      - filelock==4.7.0
+      - jinja2==3.1.6
+      - mlflow==3.19.0
+      - numpy==2.4.6
+      - openpyxl==3.1.5
+      - optuna==5.1.0
+      - pandas==3.1.2
+      - pingouin==0.7.0
+      - psutil==7.2.2
+      - pyarrow==26.0.1
+      - pydantic==2.14.4
+      - pyyaml==6.0.5
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - tabulate==0.10.0
+      - torch==2.13.0
+      - tqdm==4.70.2
+      - transformers==5.27.1

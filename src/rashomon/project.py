@@ -1,0 +1,66 @@
+"""The entry point under `mlflow run`, which passes every parameter as `--name value`.
+
+It turns those into a command line and runs it in the caller's folder, not in the project's.
+"""
+
+import os
+import shlex
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+from rashomon import cli
+
+FLAGS = ("json", "dry-run")
+POSITIONAL = ("recipe", "file", "data", "a", "b", "model", "name", "input", "truth-dir", "run-file")
+
+
+def command_line(command: str, parameters: dict[str, str], project: Path) -> list[str]:
+    options, positional = [], []
+    for name, value in parameters.items():
+        option = name.replace("_", "-")
+        if value == "":
+            continue
+        if option in ("recipe", "file", "policy") and not Path(value).exists() and (project / value).exists():
+            value = str(project / value)  # One that the project ships, as when it is run from a git URL.
+        if option in POSITIONAL:
+            positional.append(value)
+        elif option == "run-dirs":
+            positional += [value] if Path(value).exists() else shlex.split(value)
+        elif option in FLAGS and value.lower() in ("true", "1", "yes", "false", "0", "no"):
+            options += [f"--{option}"] * (value.lower() in ("true", "1", "yes"))
+        elif option == "set":
+            options += [f"--set={assignment}" for assignment in shlex.split(value)]
+        else:
+            options.append(f"--set={name}={value}" if "." in name else f"--{option}={value}")
+    return [command, *options, *(["--", *positional] if positional else [])]
+
+
+def _stop_with(parent: int) -> None:
+    """`mlflow run` dies of a SIGTERM without passing it on."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+def main() -> int:
+    command, caller, *pairs = sys.argv[1:]
+    project = Path.cwd()
+    os.chdir(caller)
+    threading.Thread(target=_stop_with, args=(os.getppid(),), daemon=True).start()
+    parameters = {name.removeprefix("--"): value for name, value in zip(pairs[::2], pairs[1::2], strict=True)}
+    status = cli.main(command_line(command, parameters, project))
+    if status > 128 and (
+        run_id := os.environ.get("MLFLOW_RUN_ID")
+    ):  # Stopped before a workflow took it over.
+        from rashomon.tracking.runs import Run
+        from rashomon.tracking.store import open_store
+
+        Run.get(open_store(), run_id).set_status("KILLED")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,176 @@
+"""What a seed group stores in its runs, and reading it back. docs/formats.md describes the files."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from mlflow import entities
+
+from rashomon.spec.errors import UserError, require_format
+from rashomon.spec.records import (
+    ROW_COLUMNS,
+    Corpus,
+    Dynamics,
+    Predictions,
+    Seed,
+    SeedGroup,
+    SeedSummary,
+    Split,
+    TaskKind,
+)
+from rashomon.spec.secrets import redact
+from rashomon.tracking.runs import Run
+from rashomon.tracking.store import patiently
+
+FORMAT = 1
+WEIGHTS = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Written last, so a group that has one is whole."""
+
+    task: TaskKind
+    labels: Sequence[str]
+    fingerprints: Mapping[str, str]
+    recipe: Mapping[str, Any]
+    seeds: Sequence[SeedSummary]
+
+    @property
+    def means(self) -> dict[str, float]:
+        return {key: fmean(seed.metrics[key] for seed in self.seeds) for key in self.seeds[0].metrics}
+
+    @property
+    def deviations(self) -> dict[str, float]:
+        keys = self.seeds[0].metrics if len(self.seeds) > 1 else ()
+        return {key: stdev(seed.metrics[key] for seed in self.seeds) for key in keys}
+
+
+def log_corpus(run: Run, corpus: Corpus, source: str) -> None:
+    datasets = []
+    for name, split in corpus.splits.items():
+        gold = {} if split.targets is None else _by_label("gold", corpus, split.targets)
+        _log_table(run, f"examples/{name}.parquet", {**dict(split.rows.items()), **gold})
+        origin, size = json.dumps({"uri": redact(source)}), json.dumps({"num_rows": len(split.rows)})
+        dataset = entities.Dataset(name, split.fingerprint[:36], "local", origin, profile=size)
+        datasets.append(entities.DatasetInput(dataset, [entities.InputTag("mlflow.data.context", name)]))
+    patiently(run.store.client.log_inputs)(run.id, datasets)
+    run.log_metrics({f"data/{name}": count for name, count in corpus.counts.items()})
+
+
+def log_epoch(
+    run: Run, corpus: Corpus, number: int, dynamics: Dynamics, metrics: Mapping[str, float]
+) -> None:
+    ids = corpus.splits["train"].rows["id"].take(dynamics.row)
+    _log_table(run, f"dynamics/epoch_{number}.parquet", {"id": ids, **vars(dynamics)})
+    log_curves(run, number, metrics)
+
+
+def log_curves(run: Run, number: int, metrics: Mapping[str, float]) -> None:
+    """Under keys of their own: the UI's table shows a metric's last value, and the best epoch is kept."""
+    run.log_metrics({f"epoch/{key.replace('/', '_')}": value for key, value in metrics.items()}, number + 1)
+
+
+def log_seed(run: Run, corpus: Corpus, summary: SeedSummary, predictions: Mapping[str, Predictions]) -> None:
+    for name, predicted in predictions.items():
+        columns = _by_label("probability", corpus, predicted.probabilities)
+        columns |= _by_label("decision", corpus, predicted.decisions)
+        _log_table(run, f"predictions/{name}.parquet", {"id": corpus.splits[name].rows["id"], **columns})
+    run.log_metrics(summary.metrics)
+    log_record(run, "seed.json", summary)
+
+
+def log_manifest(
+    run: Run, corpus: Corpus, recipe: Mapping[str, Any], seeds: Sequence[SeedSummary]
+) -> Manifest:
+    fingerprints = {name: split.fingerprint for name, split in corpus.splits.items()}
+    manifest = Manifest(corpus.task, corpus.labels, fingerprints, recipe, seeds)
+    deviations = {f"{key}_std": value for key, value in manifest.deviations.items() if key.count("/") == 1}
+    run.log_metrics(manifest.means | deviations)
+    log_record(run, "group.json", manifest)
+    return manifest
+
+
+def log_record(run: Run, path: str, record: Any) -> None:
+    run.log_text(path, json.dumps({"format": FORMAT, **asdict(record)}, indent=1))
+
+
+def read_record(run: Run, path: str) -> dict[str, Any]:
+    with run.file(path) as file:
+        if not file.exists():
+            raise UserError(f"Run {run.id} has lost its artifacts: there is no {file}.")
+        record = json.loads(file.read_bytes())
+    require_format(record.pop("format"), FORMAT, f"Run {run.id}")
+    return record
+
+
+def read_seed(run: Run) -> SeedSummary:
+    return SeedSummary(**read_record(run, "seed.json"))
+
+
+def read_manifest(run: Run) -> Manifest:
+    record = read_record(run, "group.json")
+    return Manifest(**record | {"seeds": [SeedSummary(**seed) for seed in record["seeds"]]})
+
+
+def read_group(run: Run, name: str) -> SeedGroup:
+    manifest = read_manifest(run)
+    with run.file("examples") as folder:
+        splits = {
+            split: _read_split(folder / f"{split}.parquet", fingerprint)
+            for split, fingerprint in manifest.fingerprints.items()
+        }
+    seeds = []
+    for seed in manifest.seeds:
+        child, predictions = Run.get(run.store, seed.run_id), {}
+        for split in [split for split in splits if split != "train"]:
+            with child.file(f"predictions/{split}.parquet") as file:
+                table = pq.ParquetFile(file).read()
+            predictions[split] = Predictions(_matrix(table, "probability"), _matrix(table, "decision"))
+        dynamics = partial(_read_dynamics, child, seed.epochs)
+        seeds.append(Seed(seed.seed, seed.run_id, seed.epochs, seed.curves, predictions, dynamics))
+    return SeedGroup(
+        name, run.id, manifest.recipe, Corpus(manifest.task, tuple(manifest.labels), splits), seeds
+    )
+
+
+def _read_split(file: Path, fingerprint: str) -> Split:
+    table = pq.ParquetFile(file).read()
+    targets = _matrix(table, "gold") if table.num_columns > len(ROW_COLUMNS) else None
+    return Split(table.select(ROW_COLUMNS).to_pandas(), targets, fingerprint)
+
+
+def _read_dynamics(run: Run, epochs: int) -> Iterator[Dynamics]:
+    with run.file("dynamics") as folder:
+        cells = _read_columns(folder / "epoch_0.parquet", "row", "label")
+        for number in range(epochs):
+            yield Dynamics(
+                *cells, *_read_columns(folder / f"epoch_{number}.parquet", "probability", "correct")
+            )
+
+
+def _read_columns(file: Path, *names: str) -> list[np.ndarray]:
+    return [column.to_numpy() for column in pq.ParquetFile(file).read(names, use_threads=False).columns]
+
+
+def _by_label(kind: str, corpus: Corpus, values: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"{kind}:{label}": column for label, column in zip(corpus.labels, values.T, strict=True)}
+
+
+def _matrix(table: pa.Table, kind: str) -> np.ndarray:
+    return np.column_stack(
+        [table[name].to_numpy() for name in table.column_names if name.startswith(f"{kind}:")]
+    )
+
+
+def _log_table(run: Run, path: str, columns: Mapping[str, pd.Series | np.ndarray]) -> None:
+    table = pa.table(dict(columns), metadata={"rashomon.format": str(FORMAT)})
+    run.log_file(path, partial(pq.write_table, table, compression="zstd", use_dictionary=False))

@@ -1,0 +1,167 @@
+"""One MLflow run: writing to it, reading from it, and finding others."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow import entities
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from rashomon.spec.recipe import digest
+from rashomon.spec.secrets import redact
+from rashomon.tracking.store import Store, local_path, patiently
+
+# Our tags all start with "rashomon."; these three are MLflow's own.
+MLFLOW_TAGS = {"parent": "mlflow.parentRunId", "name": "mlflow.runName", "description": "mlflow.note.content"}
+
+
+@dataclass(frozen=True)
+class Run:
+    store: Store
+    id: str
+    artifact_uri: str
+
+    @classmethod
+    @patiently
+    def create(cls, store: Store, started: float | None = None, **tags: object) -> "Run":
+        run = store.client.create_run(store.experiment_id, _milliseconds(started), _tags(tags))
+        return cls(store, run.info.run_id, run.info.artifact_uri)
+
+    @classmethod
+    @patiently
+    def get(cls, store: Store, run_id: str) -> "Run":
+        return cls(store, run_id, store.client.get_run(run_id).info.artifact_uri)
+
+    @patiently
+    def tag(self, **tags: object) -> None:
+        self.store.client.log_batch(self.id, tags=[entities.RunTag(*tag) for tag in _tags(tags).items()])
+
+    @patiently
+    def log_params(self, params: Mapping[str, Any]) -> None:
+        """Those that a resumed run already has are left as they are."""
+        known = self.store.client.get_run(self.id).data.params
+        new = [
+            entities.Param(key, redact(str(value))[:6000])
+            for key, value in params.items()
+            if key not in known
+        ]
+        self.store.client.log_batch(self.id, params=new)
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        now = _milliseconds()  # Fixed before any retry, so that the store sees a repeat as one.
+        batch = [entities.Metric(_metric_key(key), value, now, step) for key, value in metrics.items()]
+        patiently(self.store.client.log_batch)(self.id, metrics=batch)
+
+    @patiently
+    def log_file(self, path: str, write: Callable[[Path], object]) -> None:
+        with TemporaryDirectory() as folder:
+            write(file := Path(folder) / Path(path).name)
+            self._artifacts.log_artifact(str(file), path.rpartition("/")[0] or None)
+
+    def log_text(self, path: str, text: str) -> None:
+        self.log_file(path, lambda file: file.write_text(text, encoding="utf-8"))
+
+    @patiently
+    def delete_file(self, path: str) -> None:
+        if any(file.path == path for file in self._artifacts.list_artifacts(None)):
+            self._artifacts.delete_artifacts(path)
+
+    @patiently
+    def set_status(self, status: str) -> None:
+        if status == "RUNNING":
+            self.store.client.update_run(self.id, status)
+        else:
+            self.store.client.set_terminated(self.id, status)
+
+    @contextmanager
+    def file(self, path: str) -> Iterator[Path]:
+        with fetched(self.store, self.artifact_uri, path) as file:
+            yield file
+
+    def location(self, path: str) -> str:
+        """Where a person finds an artifact: a file, or a page of the UI."""
+        folder = local_path(self.artifact_uri)
+        return str(folder / path) if folder and not self.store.is_server else self.store.link(self.id, path)
+
+    @property
+    def _artifacts(self) -> ArtifactRepository:
+        return get_artifact_repository(self.artifact_uri, self.store.uri)
+
+
+@dataclass(frozen=True)
+class Found:
+    run: Run
+    status: str
+    tags: Mapping[str, str]
+    """Ours, without their prefix."""
+    metrics: Mapping[str, float]
+
+
+@patiently
+def find_runs(
+    store: Store, status: str | None = None, everywhere: bool = False, **tags: object
+) -> list[Found]:
+    """Oldest first. Tag values are ids, hashes and our own words, never users' text."""
+    conditions = [f"tags.`{key}` = '{value}'" for key, value in _tags(tags).items()]
+    conditions += [f"attributes.status = '{status}'"] if status else []
+    ids = (
+        [e.experiment_id for e in store.client.search_experiments()] if everywhere else [store.experiment_id]
+    )
+    query = {"filter_string": " and ".join(conditions), "order_by": ["attributes.start_time ASC"]}
+    return [
+        Found(
+            Run(store, run.info.run_id, run.info.artifact_uri),
+            run.info.status,
+            {key.removeprefix("rashomon."): value for key, value in run.data.tags.items()},
+            run.data.metrics,
+        )
+        for run in all_pages(store.client.search_runs, experiment_ids=ids, **query)
+    ]
+
+
+def latest_experiment(store: Store) -> str:
+    """Where the newest run is: `mlflow run` and the command line have different default experiments."""
+    ids = [experiment.experiment_id for experiment in store.client.search_experiments()]
+    newest = store.client.search_runs(ids, max_results=1)
+    return newest[0].info.experiment_id if newest else store.experiment_id
+
+
+def all_pages(search: Callable[..., Any], **query: Any) -> Iterable[Any]:
+    yield from (page := search(**query))
+    while page.token:
+        yield from (page := search(**query, page_token=page.token))
+
+
+@contextmanager
+def fetched(store: Store, uri: str, path: str) -> Iterator[Path]:
+    """An artifact file or folder on this machine. A local one is not copied."""
+    if (folder := local_path(uri)) is not None:
+        yield folder / path
+        return
+    with TemporaryDirectory() as temporary:
+        yield Path(patiently(get_artifact_repository(uri, store.uri).download_artifacts)(path, temporary))
+
+
+def _tags(tags: Mapping[str, object]) -> dict[str, str]:
+    given = {key: value for key, value in tags.items() if value is not None}
+    return {
+        MLFLOW_TAGS.get(key, f"rashomon.{key}"): redact(str(value))[:8000] for key, value in given.items()
+    }
+
+
+def _metric_key(key: str) -> str:
+    """The middle of `SPLIT_labels/LABEL/METRIC` is the user's, and MLflow refuses most punctuation."""
+    first, _, rest = key.partition("/")
+    label, _, last = rest.rpartition("/")
+    safe = re.sub(r"[^\w\- :]", "_", label)[:150]
+    return key if safe == label else f"{first}/{safe} {digest(label)[:4]}/{last}"
+
+
+def _milliseconds(seconds: float | None = None) -> int:
+    return int(1000 * (seconds or time.time()))

@@ -1,0 +1,159 @@
+"""Opening the user's MLflow store, and outlasting its bad moments."""
+
+import functools
+import logging
+import os
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import requests
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import local_file_uri_to_path
+from mlflow.utils.uri import is_local_uri
+
+from rashomon.spec.errors import UserError
+from rashomon.spec.recipe import digest
+
+log = logging.getLogger(__name__)
+logging.getLogger("mlflow").setLevel(logging.ERROR)
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+
+PATIENCE_SECONDS = 600
+PASSING_TROUBLE = re.compile(
+    "No space left|quota exceeded|disk is full|disk I/O error|database is locked"
+    "|failed with (timeout )?exception|Connection (aborted|broken|refused|reset)|Max retries exceeded"
+)
+SERVER_CURE = (
+    "Start `mlflow server --backend-store-uri postgresql://... --artifacts-destination DIR` at an address "
+    "that the workers reach, and set MLFLOW_TRACKING_URI to it. docs/clusters.md has the whole command."
+)
+
+P, T = ParamSpec("P"), TypeVar("T")
+
+
+def patiently(call: Callable[P, T]) -> Callable[P, T]:
+    """Try again while the server is down or the disk is full."""
+
+    @functools.wraps(call)
+    def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
+        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.5
+        while True:
+            try:
+                return call(*args, **kwargs)
+            except (OSError, MlflowException) as error:
+                if not PASSING_TROUBLE.search(str(error)):
+                    raise
+                if time.monotonic() > deadline:
+                    raise UserError(
+                        f"The store stayed out of order: {error}\nMend it and run the same command to go on."
+                    ) from None
+                if pause == 0.5:
+                    log.warning("Waiting for the store: %s", str(error).splitlines()[0])
+                time.sleep(pause := min(2 * pause, 15))
+
+    return retrying
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+    experiment_id: str
+
+    @property
+    def client(self) -> MlflowClient:
+        return _client(self.uri)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    def ui_address(self, port: int = 5000) -> str:
+        """The server's, or that of `rashomon ui`."""
+        return (
+            re.sub("(?<=://)[^/]+@", "", self.uri.rstrip("/"))
+            if self.is_server
+            else f"http://127.0.0.1:{port}"
+        )
+
+    def link(self, run_id: str, artifact: str) -> str:
+        return f"{self.ui_address()}/#/experiments/{self.experiment_id}/runs/{run_id}/artifacts/{artifact}"
+
+    def require_reachable_from_afar(self) -> None:
+        if self.uri.startswith("sqlite") or is_local_uri(self.uri):
+            raise UserError(f"Workers on other machines cannot reach the store {self.uri}. {SERVER_CURE}")
+        location = self.client.get_experiment(self.experiment_id).artifact_location
+        if local_path(location):
+            raise UserError(
+                f"Workers on other machines cannot reach the artifacts in {location}. {SERVER_CURE}"
+            )
+
+    def ping(self) -> None:
+        """Fails at once, where MLflow's client would try a wrong address for minutes."""
+        if self.is_server:
+            try:
+                requests.get(f"{self.uri.rstrip('/')}/health", timeout=10)
+            except requests.exceptions.SSLError:
+                pass  # It is there, and MLflow's client knows which certificates to use.
+            except requests.RequestException:
+                raise UserError(f"No MLflow server answers at {self.uri}. {SERVER_CURE}") from None
+
+
+@functools.cache
+def _client(uri: str) -> MlflowClient:
+    return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+
+
+def open_store() -> Store:
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+    artifacts = None
+    if uri.startswith("sqlite:///") and "?" not in uri:
+        # Beside the database, wherever the command runs: a project's temporary clone does not last.
+        database = Path(uri.removeprefix("sqlite:///")).resolve()
+        uri, artifacts = f"sqlite:///{database}", (database.parent / "mlruns" / "rashomon").as_uri()
+    Store(uri, "").ping()
+    with machine_lock(uri):  # Processes that create one SQLite store at once crash.
+        try:
+            return Store(uri, os.environ.get("MLFLOW_EXPERIMENT_ID") or _experiment(_client(uri), artifacts))
+        except MlflowException as error:
+            raise UserError(f"Cannot open the store {uri}. Check MLFLOW_TRACKING_URI. ({error})") from None
+
+
+def _experiment(client: MlflowClient, artifacts: str | None) -> str:
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "rashomon"
+    if (found := client.get_experiment_by_name(name)) is None:
+        tags = {"mlflow.experimentKind": "custom_model_development"}  # Opens in the training view.
+        unless_it_exists(client.create_experiment, name, artifacts, tags)
+        found = client.get_experiment_by_name(name)
+    assert found is not None
+    if found.lifecycle_stage != "active":
+        raise UserError(f"The experiment {name!r} is deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME.")
+    return found.experiment_id
+
+
+def unless_it_exists(create: Callable[..., Any], *arguments: Any) -> None:
+    try:
+        create(*arguments)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+
+
+def local_path(uri: str) -> Path | None:
+    return Path(local_file_uri_to_path(uri)) if is_local_uri(uri, is_tracking_or_registry_uri=False) else None
+
+
+def state_folder() -> Path:
+    """This machine's checkpoints and locks."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("RASHOMON_STATE") or cache / "rashomon")
+
+
+def machine_lock(*about: str) -> FileLock:
+    return FileLock(state_folder() / "locks" / digest(about))

@@ -1,0 +1,48 @@
+"""`rashomon check`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rashomon.data.corpus import load_corpus
+from rashomon.data.upsampling import upsampled_rows
+from rashomon.models.tokens import Inputs
+from rashomon.spec.recipe import Overrides, Recipe, load_recipe
+from rashomon.spec.records import Split
+from rashomon.spec.results import Checked
+from rashomon.training.setup import prepare
+from rashomon.workflows.workbench import encoder_folder
+
+
+def check(recipe: str | Path | Recipe, *, overrides: Overrides | None = None) -> Checked:
+    """Do all that `train` does before its first step, and describe the data."""
+    recipe = load_recipe(recipe, overrides)
+    corpus = load_corpus(recipe.data)
+    with encoder_folder(recipe.model.encoder) as encoder:
+        setup = prepare(corpus, recipe.model.model_copy(update={"encoder": encoder, "frozen": False}))
+    if recipe.upsampling and recipe.upsampling.labels:
+        upsampled_rows(corpus, recipe.upsampling.labels, recipe.upsampling.factor)
+    return Checked(
+        task=corpus.task,
+        loss=setup.task.loss(recipe.train.loss),
+        splits={name: _sizes(split, setup.inputs[name]) for name, split in corpus.splits.items()},
+        labels={
+            name: dict(zip(corpus.labels, (split.targets > 0).sum(axis=0).tolist(), strict=True))
+            for name, split in corpus.splits.items()
+            if split.targets is not None
+        },
+        notes=corpus.notes,
+    )
+
+
+def _sizes(split: Split, inputs: Inputs) -> dict[str, int]:
+    median, most, longest = np.percentile(inputs.lengths[inputs.sequence], [50, 99, 100])
+    return {
+        "rows": len(split.rows),
+        "texts": split.rows["text"].nunique(),
+        "annotators": len(set(split.rows["annotator"]) - {""}),
+        "tokens, median": int(median),
+        "tokens, 99th percentile": int(most),
+        "tokens, longest": int(longest),
+        "rows truncated": inputs.truncated,
+    }

@@ -1,0 +1,42 @@
+"""`rashomon compare`."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rashomon.analysis.compare import compare_groups
+from rashomon.reports.comparison import write_comparison
+from rashomon.spec.comparison import Comparison
+from rashomon.spec.results import Compared
+from rashomon.tracking import registry
+from rashomon.tracking.attempts import attempt
+from rashomon.tracking.formats import read_group
+from rashomon.tracking.runs import Run
+from rashomon.tracking.store import open_store
+
+
+def compare(a: str, b: str, *, out: str | Path | None = None) -> Compared:
+    """Compare two registered versions from their stored artifacts. Verdicts are said of `b`."""
+    store = open_store()
+    versions = registry.resolve(store, a), registry.resolve(store, b)
+    with attempt(store, "comparison", f"{versions[1]} against {versions[0]}") as run:
+        comparison = compare_groups(*(read_group(version.run, str(version)) for version in versions))
+        return log_comparison(run, comparison, out)
+
+
+def log_comparison(run: Run, comparison: Comparison, out: str | Path | None = None) -> Compared:
+    run.tag(a=comparison.a.name, b=comparison.b.name, verdict=comparison.verdict)
+    run.tag(description="\n\n".join([comparison.summary, *comparison.mismatches]))
+    figures = {
+        f"{figure}/{metric}": getattr(found, figure)
+        for metric, found in comparison.metrics.items()
+        for figure in ("difference", "p_value", "bootstrap_p")
+    }
+    run.log_metrics({key: value for key, value in figures.items() if value is not None})
+    with TemporaryDirectory() as temporary:
+        write_comparison(comparison, folder := Path(out or temporary).resolve())
+        for name in ("report.html", "examples.csv", "annotators.csv", "labels.csv", "metrics.csv"):
+            if (folder / name).exists():
+                run.log_file(name, partial(shutil.copyfile, folder / name))
+    return Compared(comparison, run.id, str(folder / "report.html") if out else run.location("report.html"))

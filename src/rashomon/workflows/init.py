@@ -1,0 +1,20 @@
+"""`rashomon init`."""
+
+import shlex
+from pathlib import Path
+
+from rashomon.data.starter import starter_recipe
+from rashomon.spec.errors import UserError
+from rashomon.spec.results import Written
+
+
+def init(data: str | Path, *, out: str | Path | None = None) -> Written:
+    """Write a commented starter recipe for a table. An existing file is never replaced."""
+    target = Path(out or f"{Path(data).stem}.yaml")
+    if target.exists():
+        raise UserError(f"{target} already exists. Name another file with --out.")
+    recipe = starter_recipe(Path(data).resolve(), target.resolve().parent)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(recipe, encoding="utf-8")
+    message = f"Wrote {target}. Read it, then run: rashomon check {shlex.quote(str(target))}"
+    return Written(message, str(target.resolve()))

@@ -1,0 +1,121 @@
+"""The job that trains some of a group's seeds and logs each as a child run. It may run on any worker."""
+
+import shutil
+from collections import defaultdict, deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.torch import save
+
+from rashomon.spec.recipe import Recipe
+from rashomon.spec.records import SeedSummary
+from rashomon.tracking import formats
+from rashomon.tracking.attempts import settle
+from rashomon.tracking.runs import Found, Run, find_runs
+from rashomon.tracking.store import state_folder
+from rashomon.training.checkpoints import Epoch
+from rashomon.training.loop import Trained, train_seeds
+from rashomon.training.setup import Setup
+from rashomon.workflows.pool import OnStep
+
+
+def checkpoint_folder(run: Run) -> Path:
+    return state_folder() / "checkpoints" / run.id
+
+
+def finished_seeds(group: Run) -> dict[int, Found]:
+    """Should a worker that was given up for lost finish a seed again, the first run counts."""
+    runs = find_runs(group.store, "FINISHED", parent=group.id, kind="seed")
+    return {int(found.tags["seed"]): found for found in reversed(runs)}
+
+
+@dataclass(frozen=True, eq=False)
+class SeedsJob:
+    group: Run
+    recipe: Recipe
+    rows: np.ndarray
+    seeds: list[int]
+    keep_weights: bool
+
+    def __call__(self, setup: Setup, on_step: OnStep) -> None:
+        # A lost worker may have finished some of them before this job was sent again.
+        seeds = sorted(set(self.seeds) - finished_seeds(self.group).keys())
+        folder, journal = checkpoint_folder(self.group), _Journal(self, setup)
+        # One thread does the logging, in order, so that training waits neither for it nor for an outage.
+        with ThreadPoolExecutor(1) as logger:
+            pending = deque[Future[None]]()
+            try:
+                for seed, record in train_seeds(setup, self.recipe, self.rows, seeds, folder, on_step):
+                    write: Callable[..., None] = (
+                        journal.epoch if isinstance(record, Epoch) else journal.finish
+                    )
+                    pending.append(logger.submit(write, seed, record))
+                    while pending and pending[0].done():
+                        pending.popleft().result()
+            except BaseException as error:
+                logger.submit(journal.abandon, error)
+                raise
+            for future in pending:
+                future.result()
+        with suppress(OSError):  # Another worker on this machine may still be using it.
+            folder.rmdir()
+
+
+class _Journal:
+    """Each attempt at a seed has a run of its own, so no epoch is ever logged twice in one."""
+
+    def __init__(self, job: SeedsJob, setup: Setup) -> None:
+        self.job, self.corpus = job, setup.corpus
+        self.runs: dict[int, Run] = {}
+        self.curves: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    def epoch(self, seed: int, epoch: Epoch) -> None:
+        group, recipe = self.job.group, self.job.recipe
+        if seed not in self.runs:
+            settle(group, seed=seed)
+            name = f"{recipe.name} seed {seed}"
+            self.runs[seed] = Run.create(
+                group.store, epoch.started, kind="seed", name=name, parent=group.id, seed=seed
+            )
+            self.runs[seed].log_params({"seed": seed} | recipe_params(recipe))
+        formats.log_epoch(self.runs[seed], self.corpus, epoch.number, epoch.dynamics, epoch.metrics)
+        for key, value in epoch.metrics.items():
+            self.curves[seed][key].append(value)
+
+    def finish(self, seed: int, trained: Trained) -> None:
+        run, result, curves = self.runs[seed], trained.evaluation, dict(self.curves[seed])
+        summary = SeedSummary(seed, run.id, trained.epochs, result.metrics, curves, result.thresholds)
+        formats.log_seed(run, self.corpus, summary, result.predictions)
+        run.log_metrics({"best_epoch": trained.best_epoch + 1})
+        run.tag(path=trained.path, collapsed=result.collapse)
+        rivals = finished_seeds(self.job.group)
+        beaten = any((r.metrics["validation/f1"], -other) > summary.rank for other, r in rivals.items())
+        if self.job.keep_weights and not beaten:
+            weights = {name: tensor.clone() for name, tensor in trained.weights.items()}
+            run.log_file(formats.WEIGHTS, partial(_write, save(weights)))
+        self.runs.pop(seed).set_status("KILLED" if seed in rivals else "FINISHED")
+        for file in checkpoint_folder(self.job.group).glob(f"{seed}.*"):
+            file.unlink(missing_ok=True)
+
+    def abandon(self, error: BaseException) -> None:
+        for run in self.runs.values():
+            run.set_status("FAILED" if isinstance(error, Exception) else "KILLED")
+
+
+def _write(content: bytes, file: Path) -> None:
+    file.write_bytes(content)
+
+
+def remove_checkpoints(run: Run) -> None:
+    shutil.rmtree(checkpoint_folder(run), ignore_errors=True)
+
+
+def recipe_params(recipe: Recipe) -> dict[str, Any]:
+    """Prefixed, since `mlflow run` has already logged its own parameters, with their shell quotes."""
+    return {f"recipe.{key}": value for key, value in recipe.settings().items()}

@@ -1,0 +1,76 @@
+"""`rashomon study`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rashomon.analysis.compare import compare_groups
+from rashomon.reports.study import StudyCell, study_tables
+from rashomon.spec.errors import UserError, nearest
+from rashomon.spec.recipe import Overrides, digest, with_option
+from rashomon.spec.results import Studied, StudiedCell
+from rashomon.spec.study import Cell, Study, load_study
+from rashomon.tracking.attempts import attempt
+from rashomon.tracking.formats import read_group
+from rashomon.tracking.registry import check_name
+from rashomon.tracking.runs import Run
+from rashomon.workflows.groups import Request, train_groups, training_key
+from rashomon.workflows.workbench import Workbench, open_workbench
+
+
+def study(
+    file: str | Path,
+    *,
+    seeds: int | None = None,
+    overrides: Overrides | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+) -> Studied:
+    """Train every cell of a study, or those that an unfinished attempt lacks, and write its table."""
+    plan, cells = load_study(file, with_option(overrides, "train.seeds", seeds))
+    names = [plan.register_as and "-".join(filter(None, (plan.register_as, cell.column))) for cell in cells]
+    for name in filter(None, names):
+        check_name(name)
+    with open_workbench(workers, scheduler) as bench:
+        key = digest([_checked_key(bench, plan, cell) for cell in cells], names)
+        with attempt(bench.store, "study", plan.name, key) as run:
+            requests = [Request(cell.recipe, name, run) for cell, name in zip(cells, names, strict=True)]
+            groups = train_groups(bench, requests, plan.name)
+            done = [
+                StudiedCell(cell.row, cell.column, group) for cell, group in zip(cells, groups, strict=True)
+            ]
+            tables = _tabulate(run, plan, done)
+            for name, text in tables.items():
+                run.log_text(f"tables/{name}", text)
+                if out:
+                    Path(out).mkdir(parents=True, exist_ok=True)
+                    Path(out, name).write_text(text, encoding="utf-8")
+            run.tag(description=tables["table.md"])
+    return Studied(
+        run.id, done, tables["table.md"], str(Path(out).resolve()) if out else run.location("tables")
+    )
+
+
+def _checked_key(bench: Workbench, plan: Study, cell: Cell) -> str:
+    """Loading every cell first finds a mistake in the last one before hours are spent on the others."""
+    setup = bench.setup(cell.recipe)
+    for metric in set(plan.metrics) - set(setup.task.metrics):
+        raise UserError(f"{cell.recipe.name} has no metric {metric!r}. {nearest(metric, setup.task.metrics)}")
+    return digest(cell.recipe.name, training_key(setup, cell.recipe))
+
+
+def _tabulate(run: Run, plan: Study, cells: Sequence[StudiedCell]) -> dict[str, str]:
+    rows, baseline = [model.name for model in plan.models], plan.baseline or plan.models[0].name
+    entries = {}
+    for column in plan.columns:
+        groups = {cell.row: cell.group for cell in cells if cell.column == column.name}
+        stored = {row: read_group(Run.get(run.store, group.run_id), row) for row, group in groups.items()}
+        split = "test" if all("test/f1" in group.metrics for group in groups.values()) else "validation"
+        for row, group in groups.items():
+            tests = {}
+            if row != baseline:
+                tests = dict(compare_groups(stored[baseline], stored[row], split=split, maps=False).metrics)
+            for metric in plan.metrics:
+                scores = tuple(seed.metrics[f"{split}/{metric}"] for seed in group.seeds)
+                entries[row, column.name, metric] = StudyCell(scores, tests.get(metric))
+    return study_tables(rows, [column.name for column in plan.columns], baseline, entries)

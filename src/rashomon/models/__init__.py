@@ -1,1 +1,7 @@
 """Tokenising, encoders, the four architectures, losses and inference."""
+
+import os
+
+# Read at MKL's first call. Its matrix products then round alike for any number of threads, so results
+# do not depend on how many workers share the CPU.
+os.environ.setdefault("MKL_CBWR", "AUTO,STRICT")

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedConfig, PreTrainedModel
 
-from rashomon.models.dropout import dropout as fast_dropout
+from rashomon.models import cpu_layers
 from rashomon.models.tokens import Sequences
 
 ATTENTION = "rashomon_packed"
@@ -128,7 +128,7 @@ def _attend(
             q, k, v = (x.unflatten(0, (len(mask), -1)).transpose(1, 2) for x in block)
             if dropout and q.is_cpu:
                 scores = torch.add(torch.where(mask, 0.0, -torch.inf), q @ k.mT, alpha=scaling)
-                attended = fast_dropout(scores.softmax(-1), dropout) @ v
+                attended = cpu_layers.dropout(cpu_layers.Softmax.apply(scores), dropout) @ v
             else:
                 attended = nn.functional.scaled_dot_product_attention(q, k, v, mask, dropout, scale=scaling)
             outputs.append(attended.transpose(1, 2).flatten(0, 1))

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim.adamw import adamw
 from torch.utils.checkpoint import checkpoint
 
-from rashomon.models.dropout import Dropout
+from rashomon.models.cpu_layers import adapt_to_cpu
 from rashomon.models.inference import predict_logits
 from rashomon.models.packing import is_packed
 from rashomon.models.tokens import Inputs
@@ -31,11 +31,7 @@ class PlainStep(Step):
         self.path = f"{device.type}, eager, {batching}, {'bf16' if bf16 else 'fp32'}"
         self.path += f", {parts} parts" if parts > 1 else ""
         if device.type == "cpu":
-            for name, module in list(self.model.named_modules()):
-                if type(module) is nn.Dropout:
-                    self.model.set_submodule(name, Dropout(module.p))
-                elif type(module) is nn.LayerNorm and module.bias is not None:
-                    self.model.set_submodule(name, _LayerNorm(module))
+            adapt_to_cpu(self.model)
 
     @contextmanager
     def _precision(self) -> Iterator[None]:
@@ -97,18 +93,3 @@ class PlainStep(Step):
     def quick_logits(self, inputs: Inputs) -> np.ndarray:
         with self._precision():
             return predict_logits(self.model, inputs)
-
-
-class _LayerNorm(nn.Module):
-    """torch's own sums the gradient of its scale thread by thread, so results would vary with `--workers`."""
-
-    def __init__(self, original: nn.LayerNorm) -> None:
-        super().__init__()
-        self.weight, self.bias, self.eps = original.weight, original.bias, original.eps
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return nn.functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.eps)
-        return torch.addcmul(
-            self.bias, nn.functional.layer_norm(x, self.weight.shape, eps=self.eps), self.weight
-        )

@@ -1,5 +1,5 @@
 # The Stanford Politeness Corpus, one rating a row. docs/papers.md says how to get it.
-name: politeness-baseline
+name: politeness
 data:
   path: ../../data/politeness/wikipedia.csv
   text: text

@@ -1,0 +1,10 @@
+# The four architectures on real per-annotator data, small enough for a CPU.
+name: politeness
+recipe: recipe.yaml
+register_as: politeness
+metrics: [f1, accuracy]
+models:
+  - {name: baseline}
+  - {name: user_id, set: {model.architecture: user_id}}
+  - {name: user_identifier, set: {model.architecture: user_identifier}}
+  - {name: hubi_medium, set: {model.architecture: hubi_medium}}

@@ -1,0 +1,13 @@
+# What the loss and upsampling are worth, with and without thresholds fitted on validation.
+name: values-ablation
+recipe: minilm.yaml
+models:
+  - {name: BCE, set: {train.loss: bce, upsampling: null}}
+  - {name: F1 loss, set: {train.loss: f1, upsampling: null}}
+  - {name: BCE + F1, set: {train.loss: bce+f1, upsampling: null}}
+  - {name: BCE upsampled, set: {train.loss: bce, upsampling.factor: 4}}
+  - {name: F1 loss upsampled, set: {train.loss: f1, upsampling.factor: 4}}
+  - {name: BCE + F1 upsampled, set: {train.loss: bce+f1, upsampling.factor: 4}}
+columns:
+  - {name: at 0.5, set: {train.thresholds: false}}
+  - {name: fitted thresholds, set: {train.thresholds: true}}

@@ -1,0 +1,14 @@
+# The paper's four models. It trained each once; add `--seeds 10` to learn which differences are real.
+# The test split must have labels, or the table is of validation scores.
+name: human-values
+recipe: recipe.yaml
+register_as: human-values
+metrics: [f1, subtask2_f1]
+models:
+  - {name: RoBERTa-large}
+  - name: RoBERTa-large upsampled
+    set: {upsampling.factor: 4, upsampling.threshold: 0.15}
+  - name: DeBERTa-large
+    set: {model.encoder: microsoft/deberta-large}
+  - name: DeBERTa-large upsampled
+    set: {model.encoder: microsoft/deberta-large, upsampling.factor: 4, upsampling.threshold: 0.15}

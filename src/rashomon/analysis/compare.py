@@ -189,13 +189,11 @@ def _with_maps(comparison: Comparison, alignment: Alignment, served: pd.DataFram
         maps = replace(maps, annotators=annotators)
     if max(epochs) > maps.epochs:
         notes.append(
-            f"Runs lasted from {maps.epochs} to {max(epochs)} epochs. Maps cut each to its first {maps.epochs}, "
-            "so that stopping early does not pass for a difference."
+            f"Runs lasted from {maps.epochs} to {max(epochs)} epochs. Maps cut each to its first "
+            f"{maps.epochs}, so that stopping early does not pass for a difference."
         )
     if maps.epochs == 1:
         notes.append("Over one epoch, variability is 0 for every example.")
     if min(len(a.seeds), len(b.seeds)) < MIN_SEEDS:
-        notes.append(
-            f"Telling a change from seed noise takes {MIN_SEEDS} seeds a side, so none is marked as moved."
-        )
+        notes.append(f"Nothing is marked as moved: telling change from noise takes {MIN_SEEDS} seeds a side.")
     return replace(comparison, maps=maps, notes=tuple(notes))

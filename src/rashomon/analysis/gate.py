@@ -39,7 +39,7 @@ def _check_names(policy: Policy, challenger: SeedGroup) -> None:
         for name in names:
             if name not in known:
                 raise UserError(
-                    f"The policy names the {kind} {name!r}, which {challenger.name} lacks. {nearest(name, known)}"
+                    f"{challenger.name} lacks the policy's {kind} {name!r}. {nearest(name, known)}"
                 )
 
 
@@ -89,7 +89,7 @@ def _against_champion(policy: Policy, comparison: Comparison) -> Iterator[Check]
 
 
 def _protected(name: str, subject: str, found: Difference, alpha: float) -> Check:
-    # Unadjusted: the policy named this score in advance, and a correction would only make harm easier to miss.
+    # Unadjusted: the policy named this score in advance, and a correction would only hide harm.
     worse = verdict(found, alpha, adjusted=False) == "worse"
     figures = points(found.difference)
     if found.p_value is not None and found.bootstrap_p is not None:

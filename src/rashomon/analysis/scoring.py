@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
-from rashomon.analysis.tasks import make_task
+from rashomon.analysis.tasks import Scores, make_task
 from rashomon.spec.records import Corpus, Predictions
 
 
 def score_splits(corpus: Corpus, predictions: Mapping[str, Predictions]) -> dict[str, float]:
-    """`SPLIT/METRIC`, `SPLIT_labels/LABEL/METRIC` and, where texts recur from training, `SPLIT_unseen/METRIC`."""
-    task, metrics = make_task(corpus.task, corpus.labels), {}
+    """`SPLIT/METRIC`, `SPLIT_labels/LABEL/METRIC` and, where training texts recur, `SPLIT_unseen/METRIC`."""
+    task = make_task(corpus.task, corpus.labels)
+    metrics: Scores = {}
     for name, predicted in predictions.items():
         split = corpus.splits[name]
         if split.targets is None:

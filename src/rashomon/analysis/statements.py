@@ -41,7 +41,7 @@ def p_values(by_seeds: float, by_bootstrap: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _obstacle(found: Difference) -> str:

@@ -56,6 +56,10 @@ class Task(ABC):
     def decide(self, probabilities: np.ndarray, thresholds: np.ndarray | float = 0.5) -> np.ndarray:
         return (probabilities >= thresholds).astype(np.float32)
 
+    def as_decisions(self, values: np.ndarray) -> np.ndarray:
+        """Someone else's probabilities or decisions, as they are scored."""
+        return values
+
     def names(self, decisions: np.ndarray) -> list[Any]:
         """Each row's labels, as `predict` gives them."""
         labels = np.array(self.labels, dtype=object)
@@ -143,6 +147,9 @@ class MultiClass(Task):
 
     def decide(self, probabilities: np.ndarray, thresholds: np.ndarray | float = 0.5) -> np.ndarray:
         return np.eye(len(self.labels), dtype=np.float32)[probabilities.argmax(axis=1)]
+
+    def as_decisions(self, values: np.ndarray) -> np.ndarray:
+        return self.decide(values)
 
     def names(self, decisions: np.ndarray) -> list[Any]:
         return np.array(self.labels, dtype=object)[decisions.argmax(axis=1)].tolist()

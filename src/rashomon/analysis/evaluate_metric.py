@@ -1,0 +1,48 @@
+"""The task metrics as a Hugging Face `evaluate` module, for your own scripts. It needs no network.
+
+>>> metric = TaskMetric("multi_class", ["rude", "polite"])
+>>> metric.compute(predictions=[0, 1, 1, 1], references=[0, 1, 1, 0])["accuracy"]
+0.75
+
+Importing `evaluate` takes seconds, so nothing else in the package imports this.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import datasets
+import evaluate
+import numpy as np
+
+from rashomon.analysis.tasks import make_task
+from rashomon.spec.errors import UserError
+from rashomon.spec.records import TaskKind
+
+
+class TaskMetric(evaluate.Metric):
+    """Every score of a task. An example is a class number, or a row with a number for each label:
+    0/1 decisions, probabilities, or the values of a run file."""
+
+    def __init__(self, task: TaskKind, labels: Sequence[str], **options: Any) -> None:
+        self.task = make_task(task, tuple(labels))
+        super().__init__(config_name=task, **{"keep_in_memory": True} | options)
+
+    def _info(self) -> evaluate.MetricInfo:
+        # Floats throughout: an integer feature would cut a probability of 0.9 to 0.
+        number = datasets.Value("float64")
+        shapes = datasets.List(number), number
+        features = [datasets.Features({"predictions": p, "references": r}) for p in shapes for r in shapes]
+        return evaluate.MetricInfo(description=str(TaskMetric.__doc__), citation="", features=features)
+
+    def _compute(self, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:
+        return self.task.score(self._rows(references), self.task.as_decisions(self._rows(predictions)))
+
+    def _rows(self, examples: Sequence[Any]) -> np.ndarray:
+        values, outputs = np.array(list(examples)), len(self.task.labels)
+        if values.ndim == 1 and np.isin(values, np.arange(outputs)).all():
+            return np.eye(outputs)[values.astype(int)]
+        if values.shape[1:] != (outputs,):
+            raise UserError(
+                f"Each example must be a class from 0 to {outputs - 1}, or a row of {outputs} numbers."
+            )
+        return values

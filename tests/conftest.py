@@ -1,4 +1,7 @@
 import os
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -33,3 +36,36 @@ def encoder(tmp_path_factory):
     from tiny import tiny_encoder
 
     return tiny_encoder(tmp_path_factory.mktemp("tiny encoder"))
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Creating MLflow's tables takes seconds, so each test copies them."""
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("empty") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("update experiments set artifact_location = ?", [str(path.parent / "mlruns")])
+    return path
+
+
+def _workspace(folder, empty_store, encoder):
+    from workspace import Workspace
+
+    with pytest.MonkeyPatch.context() as patch:
+        shutil.copy(empty_store, folder)
+        patch.chdir(folder)
+        patch.setenv("RASHOMON_STATE", str(folder / "state"))
+        yield Workspace(folder, encoder)
+
+
+@pytest.fixture
+def workspace(tmp_path_factory, empty_store, encoder):
+    """A user's folder, as the current one, with a store, ratings.csv and recipe.yaml."""
+    yield from _workspace(tmp_path_factory.mktemp("my work"), empty_store, encoder)
+
+
+@pytest.fixture(scope="module")
+def shared_workspace(tmp_path_factory, empty_store, encoder):
+    yield from _workspace(tmp_path_factory.mktemp("our work"), empty_store, encoder)

@@ -1,4 +1,4 @@
-# What the loss and upsampling are worth, with and without thresholds fitted on validation.
+# What the loss and upsampling are worth. Each run also logs its score at 0.5, as `test_at_half/f1`.
 name: values-ablation
 recipe: minilm.yaml
 models:
@@ -8,6 +8,3 @@ models:
   - {name: BCE upsampled, set: {train.loss: bce, upsampling.factor: 4}}
   - {name: F1 loss upsampled, set: {train.loss: f1, upsampling.factor: 4}}
   - {name: BCE + F1 upsampled, set: {train.loss: bce+f1, upsampling.factor: 4}}
-columns:
-  - {name: at 0.5, set: {train.thresholds: false}}
-  - {name: fitted thresholds, set: {train.thresholds: true}}

@@ -5,8 +5,8 @@ import json
 import logging
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from types import FrameType
 from typing import Any
 
@@ -91,11 +91,8 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
     command, as_json = options.pop("command"), options.pop("json")
-    _log_to_stderr()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
     try:
-        with redirect_stdout(sys.stderr):
+        with _progress_on_stderr(), _interruptible():
             _validate(options)
             result = getattr(rashomon, rashomon.COMMANDS[command])(**options)
     except (UserError, PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
@@ -127,11 +124,21 @@ def _validate(options: dict[str, Any]) -> None:
         load_policy(options["policy"])
 
 
-def _interrupt(number: int, _: FrameType | None) -> None:
-    # `mlflow run` follows a SIGINT with a SIGTERM, which must not cut the clean-up short.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    raise KeyboardInterrupt(number)
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    def interrupt(number: int, _: FrameType | None) -> None:
+        # `mlflow run` follows a SIGINT with a SIGTERM, which must not cut the clean-up short.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        raise KeyboardInterrupt(number)
+
+    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            if signal.getsignal(number) is interrupt:
+                signal.signal(number, handler)
 
 
 class _Redacting(logging.Formatter):
@@ -139,8 +146,15 @@ class _Redacting(logging.Formatter):
         return redact(super().format(record))
 
 
-def _log_to_stderr() -> None:
+@contextmanager
+def _progress_on_stderr() -> Iterator[None]:
+    """Whatever libraries print goes there too, so that standard output holds only the result."""
     handler, logger = logging.StreamHandler(), logging.getLogger("rashomon")
     handler.setFormatter(_Redacting())
-    logger.handlers, logger.propagate = [handler], False
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        logger.removeHandler(handler)

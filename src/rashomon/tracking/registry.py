@@ -10,6 +10,7 @@ from typing import Any
 from mlflow.exceptions import MlflowException
 
 from rashomon.spec.errors import UserError, nearest
+from rashomon.spec.secrets import redact
 from rashomon.tracking.runs import Run, all_pages, fetched
 from rashomon.tracking.store import Store, machine_lock, patiently, unless_it_exists
 
@@ -103,7 +104,9 @@ def register(run: Run, name: str, card: str, tags: Mapping[str, object], model_i
     if existing := version_of(run, name):
         return existing
     client, source = run.store.client, f"models:/{model_id}" if model_id else f"{run.artifact_uri}/examples"
-    given = {f"rashomon.{k}": str(v) for k, v in {**tags, "model_id": model_id}.items() if v is not None}
+    given = {
+        f"rashomon.{k}": redact(str(v)) for k, v in {**tags, "model_id": model_id}.items() if v is not None
+    }
     with machine_lock(run.store.uri, name):
         unless_it_exists(client.create_registered_model, name)
         made = client.create_model_version(

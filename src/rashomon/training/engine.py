@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
 from rashomon.models.inference import best_device
 from rashomon.models.packing import is_packed
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Recipe
-from rashomon.training.plain_step import PlainStep
+from rashomon.training.plain_step import PlainStep, Precision
 from rashomon.training.setup import Setup
 from rashomon.training.step import Plan, Step
 
@@ -32,8 +33,8 @@ class Engine:
         self.setup, self.recipe, self.device = setup, recipe, best_device()
         self.loss = setup.task.loss(recipe.train.loss)
         encoder = setup.pretrained.encoder
-        self.bf16 = recipe.train.precision == "auto" and encoder is not None and _fast_in_bf16(self.device)
-        self.graphs = self.bf16 and self.device.type == "cuda" and is_packed(encoder)
+        self.precision = _fastest(self.device, encoder) if recipe.train.precision == "auto" else "fp32"
+        self.graphs = self.precision == "bf16" and self.device.type == "cuda" and is_packed(encoder)
         self.parts, self.most = 1, MAX_SEEDS_AT_ONCE
         self._steps: list[Step] = []
 
@@ -43,7 +44,7 @@ class Engine:
             self._steps = self._checked_graph_step()
         if not self._steps:
             self.graphs, self.most = False, 1
-            self._steps = [PlainStep(self.setup, self.loss, self.device, self.bf16, self.parts)]
+            self._steps = [PlainStep(self.setup, self.loss, self.device, self.precision, self.parts)]
         while len(self._steps) < min(wanted, self.most):
             self._try_sharing()
         return self._steps[:wanted]
@@ -129,7 +130,14 @@ def free_memory() -> None:
         torch.cuda.empty_cache()
 
 
-def _fast_in_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+def _fastest(device: torch.device, encoder: PreTrainedModel | None) -> Precision:
+    if encoder is None:
+        return "fp32"
+    overflows = (
+        encoder.config.model_type == "deberta"
+    )  # The first DeBERTa masks with a number too large for bf16.
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return "tf32" if overflows else "bf16"
+    return (
+        "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() and not overflows else "fp32"
+    )

@@ -34,18 +34,24 @@ def validate(setup: Setup, recipe: Recipe, logits: np.ndarray) -> tuple[Predicti
 
 
 def evaluate(step: Step, recipe: Recipe) -> Evaluation:
-    setup, task, splits = step.setup, step.setup.task, step.setup.corpus.splits
+    setup, task, corpus = step.setup, step.setup.task, step.setup.corpus
     validation, _ = validate(setup, recipe, step.exact_logits(setup.inputs["validation"]))
-    predictions, metrics = {"validation": validation}, {}
-    thresholds = np.full(len(task.scored_labels), 0.5)
-    if recipe.train.thresholds and task.has_thresholds:
-        targets = splits["validation"].targets
+    predictions, thresholds = {"validation": validation}, np.full(len(task.scored_labels), 0.5)
+    if fitted := recipe.train.thresholds and task.has_thresholds:
+        targets = corpus.splits["validation"].targets
         assert targets is not None
         thresholds = fit_thresholds(task, targets, validation.probabilities)
-        refit = task.score(targets, task.decide(validation.probabilities, thresholds))
-        metrics |= {f"validation_refit/{name}": value for name, value in refit.items()}
-    if "test" in splits:
+    if "test" in corpus.splits:
         probabilities = task.probabilities(step.exact_logits(setup.inputs["test"]))
         predictions["test"] = Predictions(probabilities, task.decide(probabilities, thresholds))
-    metrics |= score_splits(setup.corpus, predictions)
+    metrics = score_splits(corpus, predictions)
+    # What the fitting was worth, and what the served thresholds score on the rows that they were fitted on.
+    others = [
+        ("validation", "refit", thresholds),
+        *((split, "at_half", np.array(0.5)) for split in predictions),
+    ]
+    for split, name, cuts in others if fitted else ():
+        if (targets := corpus.splits[split].targets) is not None:
+            scores = task.score(targets, task.decide(predictions[split].probabilities, cuts))
+            metrics |= {f"{split}_{name}/{metric}": value for metric, value in scores.items()}
     return Evaluation(thresholds.tolist(), predictions, metrics, task.collapse(validation.decisions))

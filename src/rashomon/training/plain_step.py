@@ -1,8 +1,9 @@
 """The eager step: for CPUs, and for whatever a CUDA graph cannot hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import torch
@@ -20,25 +21,41 @@ from rashomon.training.setup import Setup
 from rashomon.training.step import BETAS, EPSILON, Plan, Step
 from rashomon.training.weights import ALIGNMENT
 
+Precision = Literal["bf16", "tf32", "fp32"]
+
 
 class PlainStep(Step):
-    def __init__(self, setup: Setup, loss: Loss, device: torch.device, bf16: bool, parts: int = 1) -> None:
+    def __init__(
+        self, setup: Setup, loss: Loss, device: torch.device, precision: Precision, parts: int = 1
+    ) -> None:
         super().__init__(setup, loss, device)
-        self.bf16, self.parts = bf16, parts
+        self.precision, self.parts = precision, parts
         self.gradient = torch.zeros_like(self.state[0])
         encoder = self.model.encoder
         batching = "frozen" if encoder is None else "packed" if is_packed(encoder) else "padded by length"
-        self.path = f"{device.type}, eager, {batching}, {'bf16' if bf16 else 'fp32'}"
+        self.path = f"{device.type}, eager, {batching}, {precision}"
         self.path += f", {parts} parts" if parts > 1 else ""
         if device.type == "cpu":
             adapt_to_cpu(self.model)
 
     @contextmanager
-    def _precision(self) -> Iterator[None]:
+    def _autocast(self) -> Iterator[None]:
         # cuDNN's attention builds a plan for each new length, which costs more than the step.
         backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16), sdpa_kernel(backends):
+        with (
+            torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"),
+            sdpa_kernel(backends),
+        ):
             yield
+
+    @contextmanager
+    def _tf32(self) -> Iterator[None]:
+        before = torch.backends.cuda.matmul.allow_tf32
+        torch.backends.cuda.matmul.allow_tf32 = self.precision == "tf32"
+        try:
+            yield
+        finally:
+            torch.backends.cuda.matmul.allow_tf32 = before
 
     def _run(self, plan: Plan) -> Iterator[None]:
         torch.manual_seed(plan.dropout_seed)
@@ -47,22 +64,27 @@ class PlainStep(Step):
         slots = list(self.layout.views(self.gradient).values())
         for step, batch in enumerate(plan.batches):
             rows = batch[batch >= 0]
-            logits = self._forward(rows)
-            loss = self.loss(logits, self.targets[rows], torch.ones_like(logits[:, :1]))
-            if self.parts == 1:
-                torch._foreach_copy_(slots, torch.autograd.grad(loss, parameters, materialize_grads=True))
-            else:  # Accumulate in place, so that no second copy of the gradient is held.
-                self.gradient.zero_()
-                for parameter, slot in zip(parameters, slots, strict=True):
-                    parameter.grad = slot
-                loss.backward()
+            with self._tf32():
+                logits = self._forward(rows)
+                loss = self.loss(logits, self.targets[rows], torch.ones_like(logits[:, :1]))
+                self._backward(loss, parameters, slots)
             self._update(plan, step)
             self._logits[step, : len(rows)], self._losses[step] = logits.detach(), loss.detach()
             yield
 
+    def _backward(self, loss: Tensor, parameters: Sequence[Tensor], slots: list[Tensor]) -> None:
+        if self.parts == 1:
+            torch._foreach_copy_(slots, torch.autograd.grad(loss, parameters, materialize_grads=True))
+            return
+        # Memory is short, so accumulate in place and hold no second copy of the gradient.
+        self.gradient.zero_()
+        for parameter, slot in zip(parameters, slots, strict=True):
+            parameter.grad = slot
+        loss.backward()
+
     def _forward(self, rows: np.ndarray) -> Tensor:
         inputs = self.setup.inputs["train"]
-        with self._precision():
+        with self._autocast():
             if self.parts == 1:
                 return self.model(inputs, rows)
             # Each part's activations are recomputed in turn, so the loss still sees the whole batch.
@@ -91,5 +113,5 @@ class PlainStep(Step):
                 )
 
     def quick_logits(self, inputs: Inputs) -> np.ndarray:
-        with self._precision():
+        with self._tf32(), self._autocast():
             return predict_logits(self.model, inputs)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from rashomon.analysis.compare import compare_groups
 from rashomon.reports.study import StudyCell, study_tables
-from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.recipe import Overrides, digest, with_option
 from rashomon.spec.results import Studied, StudiedCell
 from rashomon.spec.study import Cell, Study, load_study
@@ -54,8 +53,8 @@ def study(
 def _checked_key(bench: Workbench, plan: Study, cell: Cell) -> str:
     """Loading every cell first finds a mistake in the last one before hours are spent on the others."""
     setup = bench.setup(cell.recipe)
-    for metric in set(plan.metrics) - set(setup.task.metrics):
-        raise UserError(f"{cell.recipe.name} has no metric {metric!r}. {nearest(metric, setup.task.metrics)}")
+    for metric in plan.metrics:
+        setup.task.require_metric(metric)
     return digest(cell.recipe.name, training_key(setup, cell.recipe))
 
 

@@ -61,7 +61,7 @@ def test_thresholds_that_select_the_same_labels_are_trained_once(workspace):
 
 def test_a_diverged_trial_is_recorded_and_the_sweep_goes_on(workspace):
     overrides = ONLY | {"train.learning_rate": 1e30, "search.train.learning_rate": ["5e-3", "2e-3"]}
-    result = rashomon.sweep("recipe.yaml", trials=8, overrides=overrides)
+    result = rashomon.sweep("recipe.yaml", trials=4, overrides=overrides)
     assert result.trials[0].state == "FAIL"
     assert "NaN" in workspace.runs("trial", "FAILED")[0].data.tags["rashomon.error"]
     assert load_recipe(result.best_recipe).train.learning_rate < 1

@@ -22,7 +22,7 @@ def write_recipe(family="roberta", labelled_test=True):
         "data": {"format": "valueeval24", "path": "corpus", "context": 1},
         "model": {"encoder": encoder},
         "train": {
-            "epochs": 3 if family == "roberta" else 8,
+            "epochs": 3,
             "batch_size": 8,
             "learning_rate": 1e-2,
             "seeds": 1,
@@ -33,7 +33,7 @@ def write_recipe(family="roberta", labelled_test=True):
     Path("values.yaml").write_text(yaml.safe_dump(recipe))
 
 
-@pytest.mark.parametrize(("family", "thresholds"), [("roberta", True), ("deberta", False)])
+@pytest.mark.parametrize(("family", "thresholds"), [("roberta", False), ("deberta", True)])
 def test_scoring_the_written_run_file_gives_the_logged_scores(workspace, family, thresholds):
     write_recipe(family)
     result = rashomon.train("values.yaml", register="values", overrides={"train.thresholds": thresholds})

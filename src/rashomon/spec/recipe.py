@@ -161,6 +161,7 @@ class Recipe(Section):
     model: Model = Model()
     train: Train = Train()
     upsampling: Upsampling | None = None
+    """Repeats the training rows of weak labels. Off unless one of its keys is given."""
     search: dict[str, Range | Annotated[tuple[Any, ...], Field(min_length=1)] | None] = Field(
         default_factory=dict
     )

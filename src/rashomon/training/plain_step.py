@@ -60,6 +60,7 @@ class PlainStep(Step):
     def _run(self, plan: Plan) -> Iterator[None]:
         torch.manual_seed(plan.dropout_seed)
         self.model.train()
+        self.gradient.zero_()  # A trial that diverged leaves NaN in the gaps between parameters.
         parameters = [self.model.get_parameter(name) for name in self.layout.shapes]
         slots = list(self.layout.views(self.gradient).values())
         for step, batch in enumerate(plan.batches):

@@ -38,6 +38,8 @@ class Progress:
         )
 
     def advance(self, job: Job, steps: int = 1) -> None:
+        if not self._bar.n:  # Loading and pilots say nothing about the time left.
+            self._bar.reset()
         steps = min(steps, job.steps - self._steps[id(job)])
         self._steps[id(job)] += steps
         self._bar.update(min(job.size * steps / job.steps, self._bar.total - self._bar.n))

@@ -1,0 +1,75 @@
+import subprocess
+import sys
+import sysconfig
+from importlib.metadata import distribution
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from workspace import PROJECT
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    """The working tree as a git repository of its own."""
+    folder = tmp_path_factory.mktemp("repository")
+    git = [
+        "git",
+        f"--git-dir={folder / '.git'}",
+        f"--work-tree={PROJECT}",
+        "-c",
+        "user.name=tests",
+        "-c",
+        "user.email=tests@localhost",
+    ]
+    subprocess.run(["git", "init", "-q", "-b", "main", folder], check=True)
+    subprocess.run(
+        [
+            *git,
+            "add",
+            "src",
+            "experiments",
+            "registry",
+            "MLproject",
+            "conda.yaml",
+            "pyproject.toml",
+            "README.md",
+        ],
+        check=True,
+        cwd=PROJECT,
+    )
+    subprocess.run([*git, "commit", "-qm", "Snapshot"], check=True)
+    subprocess.run(["git", "-C", folder, "checkout", "-q", "."], check=True)
+    return folder
+
+
+@pytest.fixture
+def environment_with(tmp_path):
+    """Builds a virtual environment that holds just some requirements and theirs, linked from this one."""
+
+    def build(requirements):
+        folder, done = tmp_path / "environment", set()
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+        waiting = [(Requirement(line), True) for line in requirements]
+        while waiting:
+            wanted, direct = waiting.pop()
+            found = distribution(wanted.name)
+            assert not direct or wanted.specifier.contains(found.version), wanted
+            if (key := (found.name, *sorted(wanted.extras))) in done:
+                continue
+            done.add(key)
+            for needed in map(Requirement, found.requires or ()):
+                if not needed.marker or any(
+                    needed.marker.evaluate({"extra": e}) for e in ("", *wanted.extras)
+                ):
+                    waiting.append((needed, False))
+            for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
+                if not (packages / top).exists():
+                    (packages / top).symlink_to(found.locate_file(top))
+        for script in ("mlflow", "uvicorn"):
+            (folder / "bin" / script).write_text(f'#!/bin/sh\nexec "{folder}/bin/python" -m {script} "$@"\n')
+            (folder / "bin" / script).chmod(0o755)
+        return folder
+
+    return build

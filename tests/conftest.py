@@ -12,6 +12,7 @@ os.environ.update(
     HF_HUB_OFFLINE="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     DO_NOT_TRACK="1",
+    OMP_WAIT_POLICY="PASSIVE",  # Tests share cores, and threads that spin then take minutes.
 )
 for name in [name for name in os.environ if name.startswith(("MLFLOW_TRACKING", "MLFLOW_RUN", "MLFLOW_EXP"))]:
     del os.environ[name]
@@ -45,8 +46,6 @@ def empty_store(tmp_path_factory):
 
     path = tmp_path_factory.mktemp("empty") / "mlflow.db"
     MlflowClient(f"sqlite:///{path}").search_experiments()
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("update experiments set artifact_location = ?", [str(path.parent / "mlruns")])
     return path
 
 
@@ -55,6 +54,8 @@ def _workspace(folder, empty_store, encoder):
 
     with pytest.MonkeyPatch.context() as patch:
         shutil.copy(empty_store, folder)
+        with closing(sqlite3.connect(folder / "mlflow.db")) as database, database:
+            database.execute("update experiments set artifact_location = ?", [str(folder / "mlruns/0")])
         patch.chdir(folder)
         patch.setenv("RASHOMON_STATE", str(folder / "state"))
         yield Workspace(folder, encoder)

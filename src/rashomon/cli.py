@@ -99,7 +99,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"rashomon: {redact(str(error))}", file=sys.stderr)
         return MISTAKE
     except KeyboardInterrupt as interruption:
-        print("\nrashomon: stopped. The same command goes on from here.", file=sys.stderr)
+        advice = " The same command goes on from here." if "workers" in options else ""
+        print(f"\nrashomon: stopped.{advice}", file=sys.stderr)
         return 128 + (interruption.args[0] if interruption.args else signal.SIGINT)
     from rashomon import printing
 

@@ -1,7 +1,7 @@
 """Each command's result as text for people and as JSON for programs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import singledispatch
 from statistics import stdev
 from typing import Any
@@ -44,7 +44,7 @@ def _(result: GroupSummary) -> str:
     rows = [
         (key, f"{mean:.4f}", f"{stdev(s.metrics[key] for s in result.seeds):.4f}" if result.seeds[1:] else "")
         for key, mean in result.metrics.items()
-        if key.count("/") == 1
+        if key.startswith(("validation/", "test/", "test_unseen/"))
     ]
     registered = f", registered as {result.model}" if result.model else ""
     return (
@@ -87,11 +87,12 @@ def _(result: results.Decision) -> str:
 
 @as_text.register
 def _(result: results.Demo) -> str:
-    ending = (
-        f"{result.compared.comparison.summary}\n{result.decision.model}: {result.decision.outcome}. "
-        f"The corpus is synthetic.\nOpen {result.compared.report} in a browser, or run `rashomon ui`."
+    from rashomon.reports.terminal import comparison_table
+
+    return (
+        f"{as_text(replace(result.decision, report=None))}\n\n{comparison_table(result.compared.comparison)}\n"
+        f"The corpus is synthetic. Open {result.compared.report} in a browser, or run `rashomon ui`."
     )
-    return f"{as_text(result.compared)}\n\n{ending}"
 
 
 @as_text.register

@@ -5,6 +5,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from huggingface_hub import try_to_load_from_cache
 from packaging.requirements import Requirement
 from workspace import PROJECT
 
@@ -41,6 +42,13 @@ def repository(tmp_path_factory):
     subprocess.run([*git, "commit", "-qm", "Snapshot"], check=True)
     subprocess.run(["git", "-C", folder, "checkout", "-q", "."], check=True)
     return folder
+
+
+@pytest.fixture
+def pretrained():
+    """Tests do not reach the Hub, so they use the demo's encoder only if it has been fetched."""
+    if not try_to_load_from_cache("google/bert_uncased_L-2_H-128_A-2", "model.safetensors"):
+        pytest.skip("the 2-layer BERT is not in the Hugging Face cache; `make demo` puts it there")
 
 
 @pytest.fixture

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
-from huggingface_hub import try_to_load_from_cache
 from workspace import PROJECT, free_port
 
 import rashomon
-from rashomon.workflows.demo import RECIPE
 
 pytestmark = pytest.mark.slow
 
@@ -30,11 +28,8 @@ def install(workspace, environment_with):
     return into_a_new_environment
 
 
+@pytest.mark.usefixtures("pretrained")
 def test_the_demo_runs_from_a_wheel_and_finds_the_planted_annotators(workspace, repository, install):
-    if not try_to_load_from_cache(RECIPE["model"]["encoder"], "model.safetensors"):
-        pytest.skip(
-            f"{RECIPE['model']['encoder']} is not in the Hugging Face cache; `make demo` puts it there"
-        )
     workspace.run(*PIP, "wheel", *OFFLINE, "--wheel-dir", "wheels", repository)
     output = workspace.run(
         install(next(workspace.folder.glob("wheels/*.whl"))), "demo", "--seeds", 5, "--out", "out"

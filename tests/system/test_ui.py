@@ -24,8 +24,9 @@ def test_the_report_is_interactive_inside_mlflows_own_ui(workspace):
         link = re.search(r"http\S+", (workspace.folder / f"server-{port}.log").read_text())[0]
         visit.page.goto(link)
         visit.page.get_by_role("link", name="tone/2 against tone/1").wait_for()
+        visit.page.get_by_text("test/f1_std").wait_for()
         visit.page.goto(f"{link.partition('?')[0]}/{compared.run_id}/artifacts/report.html")
-        frame = visit.page.wait_for_selector("iframe.html-iframe").content_frame()
+        frame = visit.page.wait_for_selector("iframe.mlflow-html-iframe").content_frame()
         wait_until_drawn(frame)
         tooltip = hover_over_point(frame)
         assert any(text in tooltip for text in compared.comparison.maps.examples["text"])

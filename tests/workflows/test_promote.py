@@ -69,7 +69,7 @@ def test_the_better_challenger_is_picked_promoted_and_can_be_rolled_back(client)
     (record,) = decisions(client, 2)
     assert (record["champion"], record["evidence"]["verdict"]) == ("tone/1", "better")
     assert record["times_gated_before"] == first.times_gated_before + 1
-    assert record["report"].endswith(f"{record['run_id']}/artifacts/report.html")
+    assert f"{record['run_id']}/artifacts/report.html" in record["report"]
     listed = rashomon.list_models("tone").versions
     assert [(entry.aliases, entry.seeds) for entry in listed[:3]] == [([], 5), (["champion"], 5), ([], 1)]
 

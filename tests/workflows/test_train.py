@@ -28,7 +28,7 @@ def test_a_seed_group_is_a_parent_run_with_a_whole_child_for_each_seed(workspace
         predicted = labels_of(workspace.table(run.info.run_id, "predictions/test.parquet"), "decision")
         assert run.data.metrics["test/f1"] == pytest.approx(f1_score(gold, predicted, average="macro"))
         assert run.data.metrics["test/accuracy"] == pytest.approx(accuracy_score(gold, predicted))
-        assert run.data.metrics["test_labels/good/f1"] == pytest.approx(
+        assert run.data.metrics["test_f1_by_label/good"] == pytest.approx(
             f1_score(gold == "good", predicted == "good")
         )
         curve = workspace.client.get_metric_history(run.info.run_id, "epoch/validation_f1")
@@ -131,8 +131,8 @@ def test_labels_that_mlflow_refuses_as_keys_are_still_logged_apart(workspace):
     table.assign(label=table["label"].map(names)).to_csv("ratings.csv", index=False)
     result = rashomon.train("recipe.yaml", seeds=1)
     keys = workspace.client.get_run(result.run_id).data.metrics
-    assert len([key for key in keys if key.startswith("test_labels/") and key.endswith("/f1")]) == 3
-    assert "test_labels/../x//f1" in result.metrics
+    assert len([key for key in keys if key.startswith("test_f1_by_label/")]) == 3
+    assert "test_f1_by_label/../x/" in result.metrics
 
 
 def test_no_secret_reaches_the_store(workspace, monkeypatch):
@@ -152,3 +152,9 @@ def test_a_newer_format_is_refused_by_name(workspace):
         rashomon.compare("tone/1", "tone/1")
     with pytest.raises(UserError, match=r"format 2.*Upgrade Rashomon"):
         rashomon.predict("tone/1", "ratings.csv", out="out.csv")
+
+
+def test_artifacts_are_kept_beside_the_database_not_in_the_current_folder(workspace, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/new/mlflow.db")
+    rashomon.train("recipe.yaml", seeds=1)
+    assert (len(list(tmp_path.glob("new/mlruns/**/group.json"))), Path("mlruns").exists()) == (1, False)

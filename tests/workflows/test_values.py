@@ -63,7 +63,7 @@ def test_one_logged_pilot_chooses_the_labels_and_only_training_rows_are_repeated
     ]
     repeated = (train[chosen] > 0).any(axis=1).sum()
     assert repeated > 0
-    assert run.data.metrics["data/train_rows_upsampled"] == len(train) + 2 * repeated
+    assert int(run.data.params["count.train_rows_upsampled"]) == len(train) + 2 * repeated
     validation = pd.read_csv("corpus/validation-english/labels.tsv", sep="\t")
     assert len(workspace.table(first.seeds[0].run_id, "predictions/validation.parquet")) == len(validation)
     assert workspace.artifact(first.run_id, "upsampling.html").exists()

@@ -7,7 +7,7 @@ from rashomon.spec.records import Corpus, Predictions
 
 
 def score_splits(corpus: Corpus, predictions: Mapping[str, Predictions]) -> dict[str, float]:
-    """`SPLIT/METRIC`, `SPLIT_labels/LABEL/METRIC` and, where training texts recur, `SPLIT_unseen/METRIC`."""
+    """`SPLIT/METRIC`, `SPLIT_METRIC_by_label/LABEL` and, where training texts recur, `SPLIT_unseen/METRIC`."""
     task = make_task(corpus.task, corpus.labels)
     metrics: Scores = {}
     for name, predicted in predictions.items():
@@ -18,7 +18,7 @@ def score_splits(corpus: Corpus, predictions: Mapping[str, Predictions]) -> dict
         metrics |= {f"{name}/{metric}": value for metric, value in task.scores(counts.sum(axis=0)).items()}
         for metric, values in task.label_scores(counts.sum(axis=0)).items():
             labelled = zip(task.scored_labels, values, strict=True)
-            metrics |= {f"{name}_labels/{label}/{metric}": value for label, value in labelled}
+            metrics |= {f"{name}_{metric}_by_label/{label}": value for label, value in labelled}
         unseen = ~split.rows["text"].isin(corpus.splits["train"].rows["text"]).to_numpy()
         if unseen.any() and not unseen.all():
             scores = task.scores(counts[unseen].sum(axis=0))

@@ -51,17 +51,24 @@ def measure(trial: Trial, score: Scorer, draws: int) -> list[Outcome]:
 
 def differences(family: Mapping[str, Outcome], alpha: float) -> dict[str, Difference]:
     """Test a family of scores. Holm's correction spans the family, for each of the two tests."""
-    found = [_unadjusted(outcome, alpha) for outcome in family.values()]
-    by_seeds, by_bootstrap = _holm([d.p_value for d in found]), _holm([d.bootstrap_p for d in found])
-    judged = {}
-    for index, (name, outcome) in enumerate(family.items()):
-        this = replace(found[index], p_holm=by_seeds[index], bootstrap_p_holm=by_bootstrap[index])
-        this = replace(this, verdict=verdict(this, alpha))
+    judged = corrected({name: _unadjusted(outcome, alpha) for name, outcome in family.items()}, alpha)
+    for name, this in judged.items():
         if this.verdict == "inconclusive":
             # Holm's strictest level: in a family, the seeds must do for this score even if no other moves.
-            this = replace(this, seeds_needed=_seeds_needed(outcome, alpha / len(family)))
+            this = replace(this, seeds_needed=_seeds_needed(family[name], alpha / len(family)))
         judged[name] = replace(this, statement=statement(this, alpha))
     return judged
+
+
+def corrected(family: Mapping[str, Difference], alpha: float) -> dict[str, Difference]:
+    """The family's adjusted p values, and the verdicts that follow from them."""
+    by_seeds = _holm([found.p_value for found in family.values()])
+    by_bootstrap = _holm([found.bootstrap_p for found in family.values()])
+    adjusted = {
+        name: replace(found, p_holm=seeds, bootstrap_p_holm=bootstrap)
+        for (name, found), seeds, bootstrap in zip(family.items(), by_seeds, by_bootstrap, strict=True)
+    }
+    return {name: replace(found, verdict=verdict(found, alpha)) for name, found in adjusted.items()}
 
 
 def verdict(found: Difference, alpha: float, *, adjusted: bool = True) -> Verdict:

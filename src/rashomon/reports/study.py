@@ -77,7 +77,8 @@ def _legend(baseline: str, cells: Cells, markup: _Markup) -> str:
     return (
         f"Scores ({markup.escape(metrics)}) in percent: {summary}. The best of each column is bold."
         f"{markup.marks['better']} and{markup.marks['worse']} mark scores significantly better and worse "
-        f"than those of {markup.escape(baseline)}, by both the test on seeds and the Multi-Bootstrap."
+        f"than those of {markup.escape(baseline)}, by both the test on seeds and the Multi-Bootstrap, "
+        "with Holm's correction over the rows."
     )
 
 

@@ -35,7 +35,7 @@ class Corpus:
     splits: Mapping[str, Split]
     """Always `train`; `validation` unless the corpus was imported without it; perhaps `test`."""
     counts: Mapping[str, float] = field(default_factory=dict)
-    """What reading found, such as `rows_read` and each kind of row left out. Logged as metrics."""
+    """What reading found, such as `rows_read` and each kind of row left out. Logged with the run."""
     notes: tuple[str, ...] = ()
     """The same for people, a sentence each."""
 

@@ -8,7 +8,7 @@ _SECRET = "token|passw|secret|signature|credential|api_?key|access_?key"
 
 def redact(text: str) -> str:
     text = re.sub(r"(?<=://)[^/\s]+@", "***@", text)
-    text = re.sub(rf"(?i)([?&][\w-]*(?:{_SECRET}|sig|key)[\w-]*=)[^&\s\"']+", r"\1***", text)
+    text = re.sub(rf"(?i)([?&](?:[\w-]*(?:{_SECRET})[\w-]*|sig|key)=)[^&\s\"']+", r"\1***", text)
     for name, value in os.environ.items():
         # A short value would also match ordinary words.
         if len(value) >= 8 and re.search(rf"(?i)({_SECRET})(ord|_key)?$", name):

@@ -63,7 +63,7 @@ def log_corpus(run: Run, corpus: Corpus, source: str) -> None:
         dataset = entities.Dataset(name, split.fingerprint[:36], "local", origin, profile=size)
         datasets.append(entities.DatasetInput(dataset, [entities.InputTag("mlflow.data.context", name)]))
     patiently(run.store.client.log_inputs)(run.id, datasets)
-    run.log_metrics({f"data/{name}": count for name, count in corpus.counts.items()})
+    run.log_params({f"count.{name}": count for name, count in corpus.counts.items()})
 
 
 def log_epoch(
@@ -93,7 +93,9 @@ def log_manifest(
 ) -> Manifest:
     fingerprints = {name: split.fingerprint for name, split in corpus.splits.items()}
     manifest = Manifest(corpus.task, corpus.labels, fingerprints, recipe, seeds)
-    deviations = {f"{key}_std": value for key, value in manifest.deviations.items() if key.count("/") == 1}
+    deviations = {
+        f"{key}_std": value for key, value in manifest.deviations.items() if "_by_label/" not in key
+    }
     run.log_metrics(manifest.means | deviations)
     log_record(run, "group.json", manifest)
     return manifest

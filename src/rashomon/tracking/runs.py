@@ -125,13 +125,6 @@ def find_runs(
     ]
 
 
-def latest_experiment(store: Store) -> str:
-    """Where the newest run is: `mlflow run` and the command line have different default experiments."""
-    ids = [experiment.experiment_id for experiment in store.client.search_experiments()]
-    newest = store.client.search_runs(ids, max_results=1)
-    return newest[0].info.experiment_id if newest else store.experiment_id
-
-
 def all_pages(search: Callable[..., Any], **query: Any) -> Iterable[Any]:
     yield from (page := search(**query))
     while page.token:
@@ -156,11 +149,10 @@ def _tags(tags: Mapping[str, object]) -> dict[str, str]:
 
 
 def _metric_key(key: str) -> str:
-    """The middle of `SPLIT_labels/LABEL/METRIC` is the user's, and MLflow refuses most punctuation."""
-    first, _, rest = key.partition("/")
-    label, _, last = rest.rpartition("/")
+    """What follows the slash may be a user's label, and MLflow refuses most punctuation."""
+    section, _, label = key.partition("/")
     safe = re.sub(r"[^\w\- :]", "_", label)[:150]
-    return key if safe == label else f"{first}/{safe} {digest(label)[:4]}/{last}"
+    return key if safe == label else f"{section}/{safe} {digest(label)[:4]}"
 
 
 def _milliseconds(seconds: float | None = None) -> int:

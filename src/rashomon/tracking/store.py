@@ -1,11 +1,13 @@
 """Opening the user's MLflow store, and outlasting its bad moments."""
 
 import functools
+import json
 import logging
 import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -29,6 +31,15 @@ PATIENCE_SECONDS = 600
 PASSING_TROUBLE = re.compile(
     "No space left|quota exceeded|disk is full|disk I/O error|database is locked"
     "|failed with (timeout )?exception|Connection (aborted|broken|refused|reset)|Max retries exceeded"
+)
+TRAINING_VIEW = "workflowType=machine_learning"  # MLflow's UI opens in its GenAI view otherwise.
+COLUMNS = (
+    "metrics.`validation/f1`",
+    "metrics.`test/f1`",
+    "metrics.`test/f1_std`",
+    "params.`recipe.model.architecture`",
+    "params.`recipe.train.learning_rate`",
+    "tags.`rashomon.verdict`",
 )
 SERVER_CURE = (
     "Start `mlflow server --backend-store-uri postgresql://... --artifacts-destination DIR` at an address "
@@ -83,7 +94,15 @@ class Store:
         )
 
     def link(self, run_id: str, artifact: str) -> str:
-        return f"{self.ui_address()}/#/experiments/{self.experiment_id}/runs/{run_id}/artifacts/{artifact}"
+        page = f"experiments/{self.experiment_id}/runs/{run_id}/artifacts/{artifact}"
+        return f"{self.ui_address()}/#/{page}?{TRAINING_VIEW}"
+
+    def table_link(self, port: int) -> str:
+        """To the table of runs, in a saved view that shows their scores."""
+        view = json.dumps({"selectedColumns": COLUMNS})
+        self.client.set_experiment_tag(self.experiment_id, "mlflow.sharedViewState.rashomon", view)
+        page = f"experiments/{self.experiment_id}/runs"
+        return f"{self.ui_address(port)}/#/{page}?viewStateShareKey=rashomon&{TRAINING_VIEW}"
 
     def require_reachable_from_afar(self) -> None:
         if self.uri.startswith("sqlite") or is_local_uri(self.uri):
@@ -111,25 +130,27 @@ def _client(uri: str) -> MlflowClient:
 
 
 def open_store() -> Store:
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
-    artifacts = None
+    uri, home = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db", Path.cwd()
     if uri.startswith("sqlite:///") and "?" not in uri:
-        # Beside the database, wherever the command runs: a project's temporary clone does not last.
         database = Path(uri.removeprefix("sqlite:///")).resolve()
-        uri, artifacts = f"sqlite:///{database}", (database.parent / "mlruns" / "rashomon").as_uri()
+        uri, home = f"sqlite:///{database}", database.parent
+        home.mkdir(parents=True, exist_ok=True)
     Store(uri, "").ping()
-    with machine_lock(uri):  # Processes that create one SQLite store at once crash.
+    # Processes that create one SQLite store at once crash. And MLflow keeps artifacts in the folder where
+    # it opened the store, which must be the database's: the current one may be temporary.
+    with machine_lock(uri), chdir(home):
         try:
-            return Store(uri, os.environ.get("MLFLOW_EXPERIMENT_ID") or _experiment(_client(uri), artifacts))
+            client = _client(uri)
+            return Store(uri, os.environ.get("MLFLOW_EXPERIMENT_ID") or _experiment(client))
         except MlflowException as error:
             raise UserError(f"Cannot open the store {uri}. Check MLFLOW_TRACKING_URI. ({error})") from None
 
 
-def _experiment(client: MlflowClient, artifacts: str | None) -> str:
-    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "rashomon"
+def _experiment(client: MlflowClient) -> str:
+    """The same default as `mlflow run` has, so that runs land together however they were started."""
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "Default"
     if (found := client.get_experiment_by_name(name)) is None:
-        tags = {"mlflow.experimentKind": "custom_model_development"}  # Opens in the training view.
-        unless_it_exists(client.create_experiment, name, artifacts, tags)
+        unless_it_exists(client.create_experiment, name)
         found = client.get_experiment_by_name(name)
     assert found is not None
     if found.lifecycle_stage != "active":
@@ -152,7 +173,7 @@ def local_path(uri: str) -> Path | None:
 def state_folder() -> Path:
     """This machine's checkpoints and locks."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("RASHOMON_STATE") or cache / "rashomon")
+    return Path(os.environ.get("RASHOMON_STATE") or cache / "rashomon").resolve()
 
 
 def machine_lock(*about: str) -> FileLock:

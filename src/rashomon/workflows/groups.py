@@ -143,7 +143,7 @@ def _open(bench: Workbench, request: Request, outer: ExitStack) -> _Group | Grou
     run.log_text("recipe.yaml", recipe.to_yaml())
     formats.log_corpus(run, setup.corpus, str(recipe.data.path))
     truncated = {name: inputs.truncated for name, inputs in setup.inputs.items()}
-    run.log_metrics({f"data/{name}_truncated": count for name, count in truncated.items()})
+    run.log_params({f"count.{name}_truncated": count for name, count in truncated.items()})
     if total := sum(truncated.values()):
         log.info("%d texts are cut to %d tokens.", total, setup.pretrained.design.max_length)
     if recipe.upsampling:
@@ -170,7 +170,7 @@ def _log_upsampling(run: Run, setup: Setup, selections: list[Selection], rows: n
     chosen = "; ".join(f"{selection.label} ({selection.reason})" for selection in selections) or "no label"
     log.info("Upsampling %s.", chosen)
     run.tag(upsampled=chosen)
-    run.log_metrics({"data/train_rows_upsampled": len(rows), "data/labels_upsampled": len(selections)})
+    run.log_params({"count.train_rows_upsampled": len(rows), "count.labels_upsampled": len(selections)})
     run.log_text(
         "upsampling.html", label_distribution(setup.corpus.labels, gold.sum(0), gold[rows].sum(0), selections)
     )

@@ -1,9 +1,11 @@
 """`rashomon study`."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from rashomon.analysis.compare import compare_groups
+from rashomon.analysis.significance import corrected
 from rashomon.reports.study import StudyCell, study_tables
 from rashomon.spec.recipe import Overrides, digest, with_option
 from rashomon.spec.results import Studied, StudiedCell
@@ -14,6 +16,10 @@ from rashomon.tracking.registry import check_name
 from rashomon.tracking.runs import Run
 from rashomon.workflows.groups import Request, train_groups, training_key
 from rashomon.workflows.workbench import Workbench, open_workbench
+
+log = logging.getLogger(__name__)
+
+ALPHA = 0.05
 
 
 def study(
@@ -65,11 +71,20 @@ def _tabulate(run: Run, plan: Study, cells: Sequence[StudiedCell]) -> dict[str, 
         groups = {cell.row: cell.group for cell in cells if cell.column == column.name}
         stored = {row: read_group(Run.get(run.store, group.run_id), row) for row, group in groups.items()}
         split = "test" if all("test/f1" in group.metrics for group in groups.values()) else "validation"
-        for row, group in groups.items():
-            tests = {}
-            if row != baseline:
-                tests = dict(compare_groups(stored[baseline], stored[row], split=split, maps=False).metrics)
-            for metric in plan.metrics:
+        against = {
+            row: compare_groups(stored[baseline], group, split=split, alpha=ALPHA, maps=False)
+            for row, group in stored.items()
+            if row != baseline
+        }
+        for comparison in against.values():
+            if not comparison.metrics:
+                log.warning(comparison.summary)
+        for metric in plan.metrics:
+            # Trying many rows against one baseline finds a winner by luck, so the rows are one family.
+            tests = corrected({row: c.metrics[metric] for row, c in against.items() if c.metrics}, ALPHA)
+            for row, group in groups.items():
                 scores = tuple(seed.metrics[f"{split}/{metric}"] for seed in group.seeds)
-                entries[row, column.name, metric] = StudyCell(scores, tests.get(metric))
+                entries[row, column.name, metric] = StudyCell(scores, tests.get(row))
+        if split == "validation":
+            log.warning("The table holds validation scores, since the test split has no labels.")
     return study_tables(rows, [column.name for column in plan.columns], baseline, entries)

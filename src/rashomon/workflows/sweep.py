@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import optuna
+from optuna.distributions import distribution_to_json
 
 from rashomon.reports.sweep import sweep_report
 from rashomon.spec.errors import UserError
@@ -80,7 +81,9 @@ class _Search:
         self.space, self.own = search_space(recipe)
         settings = recipe.sweep.model_dump(exclude={"trials"})
         self.key = digest(
-            groups.training_key(bench.setup(recipe, with_test=False), recipe), repr(self.space), settings
+            groups.training_key(bench.setup(recipe, with_test=False), recipe),
+            {key: distribution_to_json(value) for key, value in self.space.items()},
+            settings,
         )
 
     def run(self, run: Run) -> list[Trial]:

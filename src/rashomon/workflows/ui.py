@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 from rashomon.spec.errors import UserError
-from rashomon.tracking.runs import latest_experiment
 from rashomon.tracking.store import open_store
 
 log = logging.getLogger(__name__)
@@ -16,8 +15,7 @@ log = logging.getLogger(__name__)
 def ui(port: int = 5000) -> None:
     """Serve until interrupted. A store that is a server already has a UI, whose link is given."""
     store = open_store()
-    page = f"/#/experiments/{latest_experiment(store)}/runs?workflowType=machine_learning"
-    log.info("Open %s", store.ui_address(port) + page)
+    log.info("Open %s", store.table_link(port))
     if store.is_server:
         return
     try:

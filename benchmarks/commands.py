@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import rashomon
@@ -110,9 +111,7 @@ def predict(recipe: Recipe) -> None:
     mine = seconds(lambda: ours.predict(pd.DataFrame({"text": texts, "context": "", "annotator": ""})))
     other = seconds(lambda: theirs(texts, batch_size=32, truncation=True))
     whole = run("rashomon", "predict", "timed/1", "texts.csv", "--out", "out.csv")[0]
-    print(
-        f"pipeline {other:.1f} s, Rashomon {mine:.1f} s ({other / mine:.2f}x); the whole command {whole:.1f} s"
-    )
+    print(f"pipeline {other:.1f} s, Rashomon {mine:.1f} s ({other / mine:.2f}x); the command {whole:.1f} s")
 
 
 def workers(_: Recipe) -> None:
@@ -127,9 +126,8 @@ def interfaces(recipe: Recipe) -> None:
 
     Path("bad.yaml").write_text("data: {pth: x}")
     for name, arguments, status in (("--help", ["--help"], 0), ("a recipe error", ["train", "bad.yaml"], 2)):
-        print(
-            f"{name}: {statistics.median(run('rashomon', *arguments, status=status)[0] for _ in range(5)):.2f} s"
-        )
+        times = [run("rashomon", *arguments, status=status)[0] for _ in range(5)]
+        print(f"{name}: {statistics.median(times):.2f} s")
     pd.DataFrame({recipe.data.text: _distinct_texts(recipe, 10_000)}).to_csv("texts.csv", index=False)
     commands = [
         ("check", {"recipe": "recipe.yaml"}, {}),
@@ -146,7 +144,7 @@ def interfaces(recipe: Recipe) -> None:
             "rashomon", name, *arguments.values(), *(f"--{key}={value}" for key, value in options.items())
         )[0]
         function = getattr(rashomon, rashomon.COMMANDS[name])
-        python = seconds(lambda: function(**arguments, **options))  # noqa: B023
+        python = seconds(partial(function, **arguments, **options))
         print(f"| `{name}` | {project:.1f} s | {line:.1f} s | {python:.1f} s |", flush=True)
     _served(_distinct_texts(recipe, 1000))
 
@@ -163,14 +161,9 @@ def _served(texts: list[str]) -> None:
     ):
         for count in (1, 1000):
             body = {"dataframe_records": [{"text": text} for text in texts[:count]]}
-            times = [
-                seconds(
-                    lambda: requests.post(
-                        f"http://127.0.0.1:{port}/invocations", json=body
-                    ).raise_for_status()
-                )
-                for _ in range(5)
-            ]  # noqa: B023
+            request = partial(requests.post, f"http://127.0.0.1:{port}/invocations", json=body)
+            request().raise_for_status()
+            times = [seconds(request) for _ in range(5)]
             print(f"served, {count} texts: {1000 * statistics.median(times):.0f} ms")
 
 

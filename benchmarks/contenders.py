@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from itertools import zip_longest
 from typing import Any
 
@@ -66,15 +66,15 @@ def our_step(recipe: Recipe, corpus: Corpus, seeds: int, turn: Turn) -> dict[str
 
 
 def trainer_step(recipe: Recipe, corpus: Corpus, setting: str, turn: Turn) -> dict[str, Any]:
-    """Milliseconds a step in the third epoch, whose shapes the first two have compiled and recorded."""
+    """Milliseconds a step in the last epoch, whose shapes the earlier ones have compiled and recorded."""
     from transformers import TrainerCallback
 
-    marks, waiting = [], turn()
+    marks, waiting = [], ExitStack()
 
     class Timer(TrainerCallback):
         def on_epoch_begin(self, *_: Any, **__: Any) -> None:
-            if len(marks) == 2 * (warm_epochs - 1) + 2:
-                waiting.__enter__()
+            if len(marks) == 2 * warm_epochs:
+                waiting.enter_context(turn())
             marks.append(now())
 
         def on_epoch_end(self, *_: Any, **__: Any) -> None:
@@ -86,8 +86,8 @@ def trainer_step(recipe: Recipe, corpus: Corpus, setting: str, turn: Turn) -> di
         recipe, _datasets(recipe, corpus), corpus, setting, 0, train_sampling_strategy="sequential"
     )
     trainer.add_callback(Timer())
-    trainer.train()
-    waiting.__exit__(None, None, None)
+    with waiting:
+        trainer.train()
     steps = trainer.state.global_step / recipe.train.epochs
     return {"ms": 1000 * (marks[-1] - marks[-2]) / steps, "GB a seed": peak_gigabytes()}
 
@@ -104,8 +104,12 @@ def our_seeds(recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         records = train_seeds(setup, recipe, np.arange(len(setup.targets)), recipe.seed_numbers, Path(folder))
         scores = [r.evaluation.metrics["test/f1"] for _, r in records if isinstance(r, Trained)]
-    peak, at_once = peak_gigabytes(), len(engine_for(setup, recipe).steps(len(scores)))
-    return {"test f1": scores, "GB a seed": peak and peak / at_once, "at once": at_once}
+    peak, steps = peak_gigabytes(), engine_for(setup, recipe).steps(len(scores))
+    return {
+        "test f1": scores,
+        "GB a seed": peak and peak / len(steps),
+        "path": f"{steps[0].path}, {len(steps)} at once",
+    }
 
 
 def trainer_seeds(recipe: Recipe, corpus: Corpus, setting: str) -> dict[str, Any]:

@@ -73,17 +73,23 @@ def first_batches(corpus: Corpus, count: int) -> Corpus:
 def take_turn(barrier: Any, lock: Any) -> Iterator[None]:
     """On a GPU all contenders compile at once, then are timed one by one while the others wait."""
     barrier.wait()
-    with lock:
-        yield
-    barrier.wait()
-
-
-def _guarded(call: Any, barrier: Any) -> dict[str, Any]:
     try:
-        return call()
-    except BaseException:
-        barrier.abort()
-        raise
+        with lock:
+            yield
+    finally:
+        barrier.wait()
+
+
+def _guarded(call: Any, turn: Any) -> dict[str, Any]:
+    """A contender that fails still takes its turn, so that the others are not left waiting."""
+    taken = []
+    try:
+        return call(lambda: taken.append(True) or turn())
+    except Exception as error:
+        if not taken:
+            with turn():
+                pass
+        return {"error": repr(error)[:200]}
 
 
 def time_steps(recipe: Recipe, corpus: Corpus, settings: list[str], steps: int) -> dict[str, dict[str, Any]]:
@@ -97,13 +103,9 @@ def time_steps(recipe: Recipe, corpus: Corpus, settings: list[str], steps: int) 
         context.Manager() as shared,
         ProcessPoolExecutor(len(calls) if gpu else 1, context, max_tasks_per_child=1) as pool,
     ):
-        barrier = shared.Barrier(len(calls))
-        turn = partial(take_turn, barrier, shared.Lock()) if gpu else nullcontext
-        futures = {name: pool.submit(_guarded, partial(call, turn), barrier) for name, call in calls.items()}
-        return {
-            name: {"error": repr(f.exception())} if f.exception() else f.result()
-            for name, f in futures.items()
-        }
+        turn = partial(take_turn, shared.Barrier(len(calls)), shared.Lock()) if gpu else nullcontext
+        futures = {name: pool.submit(_guarded, call, turn) for name, call in calls.items()}
+        return {name: future.result() for name, future in futures.items()}
 
 
 def time_jobs(recipe: Recipe, corpus: Corpus, settings: list[str]) -> dict[str, dict[str, Any]]:

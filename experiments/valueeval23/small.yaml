@@ -8,3 +8,4 @@ model:
 train:
   epochs: 4
   learning_rate: 2e-4
+  loss: bce

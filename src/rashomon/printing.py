@@ -35,7 +35,7 @@ def _(result: results.Demo) -> dict[str, Any]:
 
 
 @singledispatch
-def as_text(result: dict[str, float]) -> str:
+def as_text(result: Any) -> str:
     return _table([(name, f"{value:.4f}") for name, value in result.items()])
 
 
@@ -90,7 +90,8 @@ def _(result: results.Demo) -> str:
     from rashomon.reports.terminal import comparison_table
 
     return (
-        f"{as_text(replace(result.decision, report=None))}\n\n{comparison_table(result.compared.comparison)}\n"
+        f"{as_text(replace(result.decision, report=None))}\n\n"
+        f"{comparison_table(result.compared.comparison)}\n"
         f"The corpus is synthetic. Open {result.compared.report} in a browser, or run `rashomon ui`."
     )
 

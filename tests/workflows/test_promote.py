@@ -136,8 +136,14 @@ def test_other_evaluation_data_is_a_refusal(client):
 
 @pytest.mark.parametrize(
     ("reference", "message"),
-    [("tune/1", "Did you mean 'tone'"), ("tone/9", "no version 9"), ("tone@best", "no @best"), ("tone", "NAME/3"), ("x' or '1/1", "cannot name")],
-)  # fmt: skip
+    [
+        ("tune/1", "Did you mean 'tone'"),
+        ("tone/9", "no version 9"),
+        ("tone@best", "no @best"),
+        ("tone", "NAME/3"),
+        ("x' or '1/1", "cannot name"),
+    ],
+)
 def test_an_unknown_version_is_exit_2_with_the_cure(trained, capsys, reference, message):
     assert cli.main(["compare", "tone/1", reference]) == 2
     assert message in capsys.readouterr().err

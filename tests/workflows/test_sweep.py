@@ -9,8 +9,13 @@ from rashomon.training.setup import Setup
 from rashomon.workflows import workbench
 
 ONLY = dict.fromkeys(
-    ["search.train.learning_rate", "search.train.head_learning_rate", "search.upsampling.threshold", "search.upsampling.factor"]
-)  # fmt: skip
+    [
+        "search.train.learning_rate",
+        "search.train.head_learning_rate",
+        "search.upsampling.threshold",
+        "search.upsampling.factor",
+    ]
+)
 
 
 def test_a_sweep_tunes_on_validation_and_registers_the_best_on_fresh_seeds(workspace, monkeypatch):

@@ -7,7 +7,7 @@ from rashomon.spec.records import Corpus, Predictions
 
 
 def score_splits(corpus: Corpus, predictions: Mapping[str, Predictions]) -> dict[str, float]:
-    """`SPLIT/METRIC`, `SPLIT_METRIC_by_label/LABEL` and, where training texts recur, `SPLIT_unseen/METRIC`."""
+    """`SPLIT/METRIC`, `SPLIT_METRIC_by_label/LABEL` and, if training texts recur, `SPLIT_unseen/METRIC`."""
     task = make_task(corpus.task, corpus.labels)
     metrics: Scores = {}
     for name, predicted in predictions.items():

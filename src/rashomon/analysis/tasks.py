@@ -21,7 +21,7 @@ Scores = dict[str, np.ndarray]
 class Task(ABC):
     labels: tuple[str, ...]
 
-    losses: ClassVar[tuple[Loss, ...]] = ("bce", "f1", "bce+f1")
+    losses: ClassVar[tuple[Loss, ...]] = ("bce+f1", "bce", "f1")
     """The losses that suit the task, the default first."""
     has_thresholds: ClassVar[bool] = True
 

@@ -31,8 +31,8 @@ def enable_packing(encoder: PreTrainedModel) -> None:
         encoder.set_attn_implementation(ATTENTION)
 
 
-def is_packed(encoder: PreTrainedModel) -> bool:
-    return encoder.config._attn_implementation == ATTENTION
+def is_packed(encoder: PreTrainedModel | None) -> bool:
+    return encoder is not None and encoder.config._attn_implementation == ATTENTION
 
 
 def similar_lengths(lengths: np.ndarray, ratio: float) -> list[np.ndarray]:

@@ -92,11 +92,7 @@ def _bodies(
     for start in range(0, len(rows), TEXTS_AT_ONCE):
         chunk = rows.iloc[start : start + TEXTS_AT_ONCE]
         texts, contexts = (
-            tokenizer(chunk[column].tolist(), add_special_tokens=False, return_attention_mask=False)[
-                "input_ids"
-            ]
-            if chunk[column].str.len().any()
-            else [[]] * len(chunk)
+            tokenizer(chunk[column].tolist(), add_special_tokens=False, return_attention_mask=False).input_ids
             for column in ("text", "context")
         )
         for text, context in zip(texts, contexts, strict=True):

@@ -4,14 +4,20 @@ The others get no gradient, yet they are a third of RoBERTa-base and most of a s
 optimizer would read and write them on every step.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 
+def word_table(encoder: PreTrainedModel) -> nn.Embedding:
+    return cast(nn.Embedding, encoder.get_input_embeddings())
+
+
 def narrow(encoder: PreTrainedModel, used: Tensor, new_tokens: int) -> Tensor:
     """Shrink the word embeddings in place, and give the ids that remain. New tokens get the last rows."""
-    table = encoder.get_input_embeddings()
+    table = word_table(encoder)
     size = len(table.weight)
     padding = torch.tensor([encoder.config.pad_token_id or 0])
     ids = torch.cat([used.long(), padding, torch.arange(size, size + new_tokens)]).unique()
@@ -26,7 +32,7 @@ def narrow(encoder: PreTrainedModel, used: Tensor, new_tokens: int) -> Tensor:
 
 def widen(encoder: PreTrainedModel, ids: Tensor, trained: Tensor, new_tokens: int) -> None:
     """Put trained rows back into a whole encoder's word embeddings."""
-    table = encoder.get_input_embeddings()
+    table = word_table(encoder)
     _replace(table, _extended(table, new_tokens).index_put_((ids,), trained))
     encoder.config.vocab_size = len(table.weight)
 

@@ -13,11 +13,11 @@ class Policy(Section):
     """The score that picks the challenger on validation, and that it must win on."""
     split: Literal["test", "validation"] = "test"
     """The held-out split that gates. Use `validation` only where the test split has no labels."""
-    alpha: float = Field(0.05, gt=0, lt=0.5)
+    alpha: float = Field(default=0.05, gt=0, lt=0.5)
     """The significance level."""
     min_seeds: PositiveInt = 5
     """The fewest seeds that a champion may have."""
-    min_gain: float = Field(0.0, ge=0, le=1)
+    min_gain: float = Field(default=0.0, ge=0, le=1)
     """The least mean gain over the champion, where 0.01 is one point."""
     floors: dict[str, float] = Field(default_factory=dict)
     """The least mean score, by metric, such as `f1: 0.6`."""

@@ -47,7 +47,7 @@ class Data(Section):
     label: str | tuple[str, ...] | None = None
     """One column (multi-class) or a list of 0/1 columns (multi-label). `table` defaults to `label`;
     for `mhs` it is the dimension, by default `hatespeech`."""
-    label_separator: str | None = Field(None, min_length=1)
+    label_separator: str | None = Field(default=None, min_length=1)
     """Makes one label column multi-label: its cells hold lists, or names joined by this."""
     classes: tuple[str, ...] | None = None
     """The label names, in order; any other is an error. By default, those found in the data."""
@@ -79,16 +79,16 @@ class Model(Section):
     """A Hugging Face encoder by name or folder, or the encoder of a registered version (`models:/NAME/3`)."""
     architecture: Architecture = "baseline"
     """How the model learns who the annotator is."""
-    max_length: int = Field(512, ge=16)
+    max_length: int = Field(default=512, ge=16)
     """Tokens kept of each input, capped by the encoder's own limit."""
     frozen: bool = False
     """Train only the head, on text vectors computed once. For `baseline` and `hubi_medium`."""
 
 
 class Train(Section):
-    seeds: int = Field(10, ge=1, le=MAX_SEEDS)
+    seeds: int = Field(default=10, ge=1, le=MAX_SEEDS)
     """How many times to train. `--seeds` overrides it."""
-    seed: int = Field(42, ge=0, lt=2**31)
+    seed: int = Field(default=42, ge=0, lt=2**31)
     """The first seed; the others count up from it."""
     fixed_order: bool = False
     """Give every seed the same data order, so that only initial weights and dropout vary."""
@@ -103,7 +103,7 @@ class Train(Section):
     head_learning_rate: PositiveFloat | None = None
     """The peak rate for the head. By default 8e-3 for `hubi_medium` or a frozen encoder, else the
     encoder's."""
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(default=0.01, ge=0)
     """AdamW's decay, on matrices only."""
     warmup_ratio: Share = 0.1
     """The share of steps over which the rate rises."""
@@ -112,7 +112,7 @@ class Train(Section):
     max_grad_norm: PositiveFloat = 1.0
     """Gradients are clipped to this norm."""
     loss: Loss | None = None
-    """By default the task's own: `cross_entropy` for multi-class labels, else `bce`."""
+    """By default the task's own: `cross_entropy` for multi-class labels, else `bce+f1`."""
     thresholds: bool = True
     """Fit a decision threshold for each label on validation, instead of 0.5. Not for multi-class labels."""
     precision: Literal["auto", "fp32"] = "auto"
@@ -120,7 +120,7 @@ class Train(Section):
 
 
 class Upsampling(Section):
-    factor: int = Field(4, ge=1, le=100)
+    factor: int = Field(default=4, ge=1, le=100)
     """A training row with a selected label appears this many times in all."""
     threshold: Share = 0.15
     """Select labels whose validation F1 in a pilot run is at most this."""
@@ -144,9 +144,9 @@ class Range(Section):
 
 
 class Sweep(Section):
-    trials: int = Field(20, ge=1, le=10_000)
+    trials: int = Field(default=20, ge=1, le=10_000)
     """How many trials the sweep has in all. `--trials` overrides it."""
-    seeds: int = Field(1, ge=1, le=MAX_SEEDS)
+    seeds: int = Field(default=1, ge=1, le=MAX_SEEDS)
     """Seeds per trial; the trial's value is their mean."""
     wave: PositiveInt = 4
     """Trials proposed together, and so the most that run at once."""

@@ -73,9 +73,9 @@ def ending(run: Run) -> Iterator[None]:
     run.set_status("FINISHED")
 
 
-def settle(run: Run, **tags: object) -> None:
+def settle(run: Run, seed: int | None = None) -> None:
     """End the runs below this one that nobody is working on any more."""
-    for child in find_runs(run.store, "RUNNING", parent=run.id, **tags):
+    for child in find_runs(run.store, "RUNNING", parent=run.id, seed=seed):
         settle(child.run)
         child.run.set_status("KILLED")
 

@@ -120,7 +120,7 @@ def read_seed(run: Run) -> SeedSummary:
 
 def read_manifest(run: Run) -> Manifest:
     record = read_record(run, "group.json")
-    return Manifest(**record | {"seeds": [SeedSummary(**seed) for seed in record["seeds"]]})
+    return Manifest(seeds=[SeedSummary(**seed) for seed in record.pop("seeds")], **record)
 
 
 def read_group(run: Run, name: str) -> SeedGroup:

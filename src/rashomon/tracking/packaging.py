@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import mlflow.pyfunc
 import pandas as pd
@@ -23,13 +24,15 @@ REQUIREMENTS = ("mlflow", "torch", "transformers", "safetensors", "numpy", "pand
 @patiently
 def log_model(run: Run, classifier: Path, card: str, outputs: Mapping[str, type], personalized: bool) -> str:
     """Gives the id of the logged model. The input example is made up, so no training text travels."""
-    kinds = {
+    kinds: dict[type, Any] = {
         str: DataType.string,
         list: Array(DataType.string),
         float: DataType.double,
         bool: DataType.boolean,
     }
-    inputs = [ColSpec("string", name, required=name == "text") for name in ("text", "annotator", "context")]
+    inputs: list[Any] = [
+        ColSpec("string", name, required=name == "text") for name in ("text", "annotator", "context")
+    ]
     example = {"text": ["Thank you, that is very kind."]} | (
         {"annotator": ["someone"]} if personalized else {}
     )

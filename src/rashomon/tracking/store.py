@@ -46,7 +46,8 @@ SERVER_CURE = (
     "that the workers reach, and set MLFLOW_TRACKING_URI to it. docs/clusters.md has the whole command."
 )
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def patiently(call: Callable[P, T]) -> Callable[P, T]:

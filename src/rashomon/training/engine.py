@@ -4,6 +4,7 @@ import gc
 import logging
 import time
 from collections import deque
+from contextlib import suppress
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from rashomon.models.packing import is_packed
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Recipe
 from rashomon.training.plain_step import PlainStep, Precision
+from rashomon.training.self_check import check_against_fp32
 from rashomon.training.setup import Setup
 from rashomon.training.step import Plan, Step
 
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_SEEDS_AT_ONCE = 4
-MAX_GRADIENT_ERROR = 0.3  # Far above bf16's rounding, and far below what a wrong kernel gives.
 
 
 class Engine:
@@ -71,30 +72,27 @@ class Engine:
         return GraphStep(self.setup, self.loss, self.device, self.recipe.train.batch_size)
 
     def _checked_graph_step(self) -> list[Step]:
-        """Graphs rest on Triton and a private torch kernel, so try them before trusting them."""
         try:
-            step = self._graph_step()
-            if (error := step.gradient_error()) < MAX_GRADIENT_ERROR:
-                self._seconds_a_seed([step])
-                return [step]
-            reason = f"its gradient is {error:.0%} off the plain step's"
+            check_against_fp32(step := self._graph_step())
+            self._seconds_a_seed([step])  # Captures with dropout too.
         except torch.OutOfMemoryError:
             raise
         except Exception as failure:
-            reason = str(failure)
-        log.warning("CUDA graphs do not work here, so training takes the slower plain step: %s", reason)
-        return []
+            log.warning("CUDA graphs do not work here, so training takes the slower plain step: %s", failure)
+            self.precision = "tf32"  # In bf16 it would share the attention kernel, which may be at fault.
+            return []
+        return [step]
 
     def _try_sharing(self) -> None:
         """Add a seed if there is room for it and the seeds then run faster."""
-        before = self._seconds_a_seed(self._steps)
-        each = torch.cuda.memory_reserved() / len(self._steps)
-        if torch.cuda.mem_get_info()[0] > 2 * each:
-            more = [*self._steps, self._graph_step()]
-            if self._seconds_a_seed(more) < 0.97 * before:
-                self._steps = more
-                return
-        self.most = len(self._steps)
+        before, count = self._seconds_a_seed(self._steps), len(self._steps)
+        with suppress(torch.OutOfMemoryError):
+            if torch.cuda.mem_get_info()[0] > 2 * torch.cuda.memory_reserved() / count:
+                self._steps.append(self._graph_step())
+                if self._seconds_a_seed(self._steps) < 0.97 * before:
+                    return
+        self._steps, self.most = self._steps[:count], count
+        free_memory()
 
     def _seconds_a_seed(self, steps: list[Step]) -> float:
         batch = np.random.default_rng(0).integers(len(steps[0].targets), size=self.recipe.train.batch_size)

@@ -1,6 +1,7 @@
 """The whole step as a CUDA graph: packing, bf16 forward and backward, clipping and AdamW."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -28,8 +29,10 @@ class GraphStep(Step):
         self.pool = torch.cuda.graph_pool_handle()
         self.graphs: dict[int, torch.cuda.CUDAGraph] = {}
 
-        self.working, self.gradient = torch.zeros(2, self.layout.size, dtype=torch.bfloat16, device=device)
-        self.fast = self._model_over(self.working)
+        # Not views of one tensor: autograd would take each write of a gradient for a change of weights.
+        self.working = torch.zeros(self.layout.size, dtype=torch.bfloat16, device=device)
+        self.gradient = torch.zeros_like(self.working)
+        self.fast, self.dropout = self._model_over(self.working), True
         slots = self.layout.views(self.gradient)
         for name, module in list(self.fast.named_modules()):
             if type(module) is nn.Linear and name.startswith("encoder."):
@@ -56,72 +59,66 @@ class GraphStep(Step):
         settings = torch.tensor(table, dtype=torch.float32, device=self.device)
         batches = torch.from_numpy(plan.batches).to(self.device)
         self.working.copy_(self.state[0])
-        self.fast.train()
+        self.fast.train(self.dropout)
         for total in sorted(set(totals) - self.graphs.keys(), reverse=True):  # The largest sizes the pool.
             self.rows.copy_(batches[totals.index(total)])
             self._capture(total)
         self.random.manual_seed(plan.dropout_seed)
         self.stream.wait_stream(torch.cuda.current_stream())
-        for step, total in enumerate(totals):
-            with torch.cuda.stream(self.stream):
-                self.rows.copy_(batches[step])
-                self.settings.copy_(settings[step])
-                self.graphs[total].replay()
-                self._logits[step].copy_(self.logits)
-                self._losses[step].copy_(self.value)
-            yield
-        torch.cuda.current_stream().wait_stream(self.stream)
+        try:
+            for step, total in enumerate(totals):
+                with torch.cuda.stream(self.stream):
+                    self.rows.copy_(batches[step])
+                    self.settings.copy_(settings[step])
+                    self.graphs[total].replay()
+                    self._logits[step].copy_(self.logits)
+                    self._losses[step].copy_(self.value)
+                yield
+        finally:
+            torch.cuda.current_stream().wait_stream(self.stream)
+
+    @contextmanager
+    def without_dropout(self) -> Iterator[None]:
+        """A graph holds on to the mode that it was captured in, so these are dropped afterwards."""
+        assert not self.graphs
+        self.dropout = False
+        yield
+        torch.cuda.synchronize()
+        self.dropout, self.graphs, self.pool = True, {}, torch.cuda.graph_pool_handle()
 
     def _capture(self, total: int) -> None:
-        """Changes neither weights nor random state: warm-up stops short of the update, and capture runs nothing."""
+        """Keeps weights and random state: warm-up stops short of the update, and capture runs nothing."""
         self.stream.wait_stream(torch.cuda.current_stream())
-        if not self.graphs:
-            with torch.cuda.stream(self.stream), torch.random.fork_rng([self.device]):
-                self._backward(total)
-            torch.cuda.synchronize()
-            torch.cuda.empty_cache()
-        default = torch.cuda.default_generators[self.device.index]
+        default, graph = torch.cuda.default_generators[self.device.index], torch.cuda.CUDAGraph()
         outer = default.graphsafe_get_state()
-        default.graphsafe_set_state(self.random)
-        graph = torch.cuda.CUDAGraph()
-        try:
-            with torch.cuda.graph(graph, self.pool, self.stream):
-                self._backward(total)
-                self._update()
-        finally:
-            default.graphsafe_set_state(outer)
+        with torch.cuda.stream(self.stream):
+            if not self.graphs:
+                with torch.random.fork_rng([self.device]):
+                    self._backward(total)
+            default.graphsafe_set_state(self.random)
+            try:
+                with torch.cuda.graph(graph, self.pool, self.stream):
+                    self._backward(total)
+                    self._update()
+            finally:
+                default.graphsafe_set_state(outer)
         self.graphs[total] = graph
 
     def _backward(self, total: int) -> None:
+        assert self.fast.encoder is not None
         real = self.rows >= 0
         sequence, annotator = self.examples[:, self.rows]
         longest = max(int(self.inputs.lengths.max()), _granule(total))
         vectors = encode_packed(self.fast.encoder, self.sequences, sequence.where(real, -1), total, longest)
         logits = self.fast.head(vectors, annotator).float()
         loss = self.loss(logits, self.targets[self.rows], real[:, None].float())
-        torch._foreach_copy_(self.slots, torch.autograd.grad(loss, list(self.fast.parameters())))
+        with self.side.forked():
+            torch._foreach_copy_(self.slots, torch.autograd.grad(loss, list(self.fast.parameters())))
         self.logits.copy_(logits.detach())
         self.value.copy_(loss.detach())
-        self.side.join()
 
     def _update(self) -> None:
         fused_adamw.update(self.state, self.working, self.gradient, self.settings, self.layout.bounds)
-
-    def gradient_error(self) -> float:
-        """The relative error against fp32, without dropout, in the lowest layers, which depend on all others."""
-        rows = np.arange(min(len(self.rows), len(self.targets), 8))
-        self.reset(0)
-        self.working.copy_(self.state[0])
-        self.rows.fill_(-1)[rows] = torch.from_numpy(rows).to(self.device)
-        self.fast.eval()
-        self._backward(int(self.inputs.lengths[self.inputs.sequence[rows]].sum()) + 1)
-        logits = self.model.eval()(self.inputs, rows)
-        loss = self.loss(logits, self.targets[rows], torch.ones_like(logits[:, :1]))
-        names, parameters = zip(*list(self.model.named_parameters())[1:16], strict=True)
-        expected = torch.cat([gradient.flatten() for gradient in torch.autograd.grad(loss, parameters)])
-        slots = self.layout.views(self.gradient)
-        found = torch.cat([slots[name].flatten() for name in names])
-        return float((found - expected).norm() / expected.norm().clamp(min=1e-12))
 
     def quick_logits(self, inputs: Inputs) -> np.ndarray:
         return predict_logits(self.fast, inputs)

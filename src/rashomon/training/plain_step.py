@@ -84,13 +84,16 @@ class PlainStep(Step):
         loss.backward()
 
     def _forward(self, rows: np.ndarray) -> Tensor:
-        inputs = self.setup.inputs["train"]
-        with self._autocast():
-            if self.parts == 1:
-                return self.model(inputs, rows)
-            # Each part's activations are recomputed in turn, so the loss still sees the whole batch.
-            parts = np.array_split(rows, min(self.parts, len(rows)))
-            return torch.cat([checkpoint(self.model, inputs, part, use_reentrant=False) for part in parts])
+        def forward(part: np.ndarray, _: Tensor) -> Tensor:
+            with self._autocast():
+                return self.model(self.setup.inputs["train"], part)
+
+        if self.parts == 1:
+            return forward(rows, self.targets)
+        # Each part's activations are recomputed in turn, so the loss still sees the whole batch. The tensor
+        # tells `checkpoint` which device's random state to restore, so that dropout repeats itself.
+        parts = np.array_split(rows, min(self.parts, len(rows)))
+        return torch.cat([checkpoint(forward, part, self.targets, use_reentrant=False) for part in parts])
 
     def _update(self, plan: Plan, step: int) -> None:
         # Summed by rows, then in fp64, so that the number of threads does not change the rounding.

@@ -44,7 +44,7 @@ class Setup:
 def prepare(corpus: Corpus, model: Model) -> Setup:
     tokenizer, limit = load_tokenizer(model.encoder)
     encoder = load_encoder(model.encoder)
-    size = len(encoder.get_input_embeddings().weight)
+    size = len(vocabulary.word_table(encoder).weight)
     design = make_design(
         model.architecture, corpus.splits["train"], tokenizer, size, min(model.max_length, limit)
     )

@@ -4,6 +4,8 @@ With short texts each kernel fills only part of the GPU, and the backward pass i
 Weight gradients are not links of that chain, so they run beside it, straight into the flat gradient.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -15,9 +17,15 @@ class SideStream:
         self.stream = torch.cuda.Stream()
         self.in_use: list[Tensor] = []  # Held so that the allocator does not hand them out meanwhile.
 
-    def join(self) -> None:
-        torch.cuda.current_stream().wait_stream(self.stream)
-        self.in_use.clear()
+    @contextmanager
+    def forked(self) -> Iterator[None]:
+        """Joins even after an error, or ending the capture would fail and hide an OutOfMemoryError."""
+        self.stream.wait_stream(torch.cuda.current_stream())
+        try:
+            yield
+        finally:
+            torch.cuda.current_stream().wait_stream(self.stream)
+            self.in_use.clear()
 
 
 class SideLinear(nn.Module):

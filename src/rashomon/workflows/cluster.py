@@ -6,7 +6,7 @@ import os
 import pickle
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
@@ -86,10 +86,10 @@ class Cluster(Pool):
         size = min(MAX_SEEDS_AT_ONCE, math.ceil(len(seeds) / self.workers) or 1) if self.has_gpus else 1
         return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
-    def run(self, jobs: Iterable[Job], progress: Progress) -> Iterator[tuple[Job, Any]]:
+    def run(self, jobs: Iterable[Job], progress: Progress) -> Generator[tuple[Job, Any], None, None]:
         waiting, running, done, topic = (
             iter(jobs),
-            dict[str, Job](),
+            dict[Any, Job](),
             as_completed(loop=self.client.loop),
             uuid.uuid4().hex,
         )

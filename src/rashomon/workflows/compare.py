@@ -29,7 +29,7 @@ def log_comparison(run: Run, comparison: Comparison, out: str | Path | None = No
     run.tag(a=comparison.a.name, b=comparison.b.name, verdict=comparison.verdict)
     run.tag(description="\n\n".join([comparison.summary, *comparison.mismatches]))
     figures = {
-        f"{figure}/{metric}": getattr(found, figure)
+        f"versus/{metric}_{figure}": getattr(found, figure)
         for metric, found in comparison.metrics.items()
         for figure in ("difference", "p_value", "bootstrap_p")
     }

@@ -208,4 +208,4 @@ def _summarise(bench: Workbench, group: _Group) -> GroupSummary:
 def _summary(run: Run, request: Request) -> GroupSummary:
     manifest = formats.read_manifest(run)
     version = registry.version_of(run, request.register) if request.register else None
-    return GroupSummary(run.id, version and str(version), manifest.means, manifest.seeds)
+    return GroupSummary(run.id, str(version) if version else None, manifest.means, manifest.seeds)

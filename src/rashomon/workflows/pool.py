@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -27,11 +27,11 @@ class Job:
 class Progress:
     def __init__(self, description: str, total: int, unit: str) -> None:
         self._steps = Counter[int]()
-        self._bar = tqdm(
+        self._bar: Any = tqdm(
             desc=description,
             total=total,
             unit=unit,
-            bar_format="{desc}: {percentage:3.0f}%|{bar}| {n:.1f}/{total} {unit} [{elapsed}, {remaining} left]",
+            bar_format="{l_bar}{bar}| {n:.1f}/{total} {unit} [{elapsed}, {remaining} left]",
             mininterval=0.5 if sys.stderr.isatty() else 15,
             miniters=0,
             smoothing=0,
@@ -63,7 +63,7 @@ class Pool:
         """The seeds of each job. Those of one job may share a GPU."""
         return [seeds] if seeds else []
 
-    def run(self, jobs: Iterable[Job], progress: Progress) -> Iterator[tuple[Job, Any]]:
+    def run(self, jobs: Iterable[Job], progress: Progress) -> Generator[tuple[Job, Any], None, None]:
         """Takes jobs only as there is room for them, and yields each result as it comes."""
         for job in jobs:
             result = job.work(job.setup, partial(progress.advance, job))

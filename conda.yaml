@@ -21,9 +21,11 @@ dependencies:
       - pyarrow==26.0.1
       - pydantic==2.14.4
       - pyyaml==6.0.5
+      - requests==2.34.2
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - sqlalchemy==2.1.10
       - tabulate==0.10.0
       - torch==2.13.0
       - tqdm==4.70.2

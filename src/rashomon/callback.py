@@ -41,11 +41,11 @@ class Recorder(TrainerCallback):
         self.rows = {name: list(rows) for name, rows in given.items() if rows is not None}
         self.tables = {name: _table(rows, text, annotator, id) for name, rows in self.rows.items()}
         self.gold = np.array(self.tables["train"]["gold"].tolist())
-        # Trainer shows callbacks no batches, so a row is known by its tokens and label. Rows that share
-        # both are the same to the model, and take turns.
+        # Trainer shows callbacks no batches, so a row is known by its tokens. Rows that share
+        # them are the same to the model, and take turns.
         self.twins: dict[bytes, deque[int]] = defaultdict(deque)
         for index, row in enumerate(self.rows["train"]):
-            self.twins[_key(row["input_ids"], row.get("attention_mask"), self.gold[index])].append(index)
+            self.twins[_key(row["input_ids"], row.get("attention_mask"))].append(index)
         self.batches: list[tuple[Any, ...]] = []
         self.epochs = 0
 
@@ -59,13 +59,15 @@ class Recorder(TrainerCallback):
     def _note(self, model: Any, _: Any, inputs: dict[str, Any], output: Any) -> None:
         if model.training:
             logits = output["logits"].detach()
-            self.batches.append((inputs["input_ids"], inputs["attention_mask"], inputs["labels"], logits))
+            if logits.shape[1] != len(self.labels):
+                raise UserError(f"Recorder has {len(self.labels)} `labels`, and the model {logits.shape[1]}.")
+            self.batches.append((inputs["input_ids"], inputs["attention_mask"], logits))
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         logits = np.full((len(self.gold), len(self.labels)), np.nan)
         for batch in self.batches:
-            for ids, mask, gold, row in zip(*(part.cpu().double().numpy() for part in batch), strict=True):
-                if not (twins := self.twins.get(_key(ids, mask, gold))):
+            for ids, mask, row in zip(*(part.cpu().double().numpy() for part in batch), strict=True):
+                if not (twins := self.twins.get(_key(ids, mask))):
                     raise UserError(
                         "Trainer has a row that is not in Recorder's `train`. Give both the same."
                     )
@@ -101,9 +103,9 @@ def _logits(model: Any, collate: Any, rows: list[dict[str, Any]]) -> np.ndarray:
     )
 
 
-def _key(ids: Any, mask: Any, gold: Any) -> bytes:
+def _key(ids: Any, mask: Any) -> bytes:
     tokens = np.asarray(ids) if mask is None else np.asarray(ids)[np.asarray(mask) > 0]
-    return np.append(tokens, gold).astype(np.int64).tobytes()
+    return tokens.astype(np.int64).tobytes()
 
 
 def _table(rows: list[dict[str, Any]], text: str, annotator: str | None, id: str | None) -> pd.DataFrame:

@@ -35,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
         "--seeds": {
             "type": int,
             "metavar": "N",
-            "help": "how many seeds to train (default: the recipe's, or 10)",
+            "help": "seeds to train (default: 10, or train.seeds outside sweeps)",
         },
         "--trials": {
             "type": int,

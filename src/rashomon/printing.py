@@ -9,7 +9,7 @@ from typing import Any
 from tabulate import tabulate
 
 from rashomon.spec import results
-from rashomon.spec.records import GroupSummary
+from rashomon.spec.records import HEADLINE, GroupSummary
 
 
 @singledispatch
@@ -101,12 +101,12 @@ def _(result: results.Models) -> str:
     rows = [
         (
             *(entry.model, " ".join(f"@{alias}" for alias in entry.aliases), entry.recipe, entry.seeds),
-            *(_brief(entry.metrics.get(key)) for key in ("validation/f1", "test/f1")),
+            *(_brief(entry.metrics.get(key)) for key in HEADLINE),
             entry.decision or "",
         )
         for entry in result.versions
     ]
-    headers = "version", "aliases", "recipe", "seeds", "validation/f1", "test/f1", "last decision"
+    headers = "version", "aliases", "recipe", "seeds", *HEADLINE, "last decision"
     return _table(rows, *headers) if rows else "No model is registered yet. Train with --register NAME."
 
 

@@ -9,6 +9,8 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from rashomon import cli
@@ -47,19 +49,33 @@ def _stop_with(parent: int) -> None:
 
 def main() -> int:
     command, caller, *pairs = sys.argv[1:]
-    project = Path.cwd()
+    project, launcher = Path.cwd(), os.getppid()
     os.chdir(caller)
-    threading.Thread(target=_stop_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_stop_with, args=(launcher,), daemon=True).start()
     parameters = {name.removeprefix("--"): value for name, value in zip(pairs[::2], pairs[1::2], strict=True)}
-    status = cli.main(command_line(command, parameters, project))
-    if status > 128 and (
-        run_id := os.environ.get("MLFLOW_RUN_ID")
-    ):  # Stopped before a workflow took it over.
-        from rashomon.tracking.runs import Run
-        from rashomon.tracking.store import open_store
-
-        Run.get(open_store(), run_id).set_status("KILLED")
+    try:
+        arguments = command_line(command, parameters, project)
+    except ValueError as error:
+        print(f"rashomon: `set` and `run_dirs` are split as a shell would: {error}.", file=sys.stderr)
+        return cli.MISTAKE
+    if (status := cli.main(arguments)) > 128:
+        _keep_killed(launcher)
     return status
+
+
+def _keep_killed(launcher: int) -> None:
+    """`mlflow run` would go on to mark its run FAILED, whatever we have marked it, so stop it too."""
+    import psutil
+
+    from rashomon.tracking.runs import Run
+    from rashomon.tracking.store import open_store
+
+    if run_id := os.environ.get("MLFLOW_RUN_ID"):  # No workflow had taken it over yet.
+        Run.get(open_store(), run_id).set_status("KILLED")
+    with suppress(psutil.Error):
+        words = [Path(word).name for word in psutil.Process(launcher).cmdline()]
+        if ("mlflow", "run") in pairwise(words):  # Not someone's script that called MLflow.
+            psutil.Process(launcher).terminate()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from simulated import simulated_group
 from sklearn.metrics import accuracy_score
 
 from rashomon.analysis.compare import compare_groups
-from rashomon.analysis.gate import judge, mean_score
+from rashomon.analysis.gate import judge
+from rashomon.analysis.seed_scores import mean_score
 from rashomon.spec.errors import UserError
 from rashomon.spec.policy import Policy
 

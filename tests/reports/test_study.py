@@ -24,7 +24,7 @@ def tables():
         ("baseline", "violence", "f1"): cell(0.7, 0.7, 0.7),
         ("user_id", "violence", "f1"): cell(0.3, 0.4, 0.5, verdict="worse"),
     }
-    return study_tables(["baseline", "user_id", "hubi"], ["insult", "violence"], "baseline", cells)
+    return study_tables(["baseline", "user_id", "hubi"], ["insult", "violence"], "baseline", cells, "test")
 
 
 def test_markdown_marks_the_best_and_the_significant_and_leaves_gaps(tables):
@@ -51,14 +51,14 @@ def test_the_csv_has_a_row_of_fractions_for_each_cell(tables):
 
 def test_one_seed_has_no_deviation_and_a_nameless_column_is_headed_by_its_metrics():
     cells = {("a", "", "f1"): cell(0.5), ("a", "", "accuracy"): cell(0.75)}
-    markdown = study_tables(["a"], [""], "a", cells)["table.md"]
+    markdown = study_tables(["a"], [""], "a", cells, "test")["table.md"]
     assert cells_of(markdown.splitlines()[0]) == ["Model", "f1", "accuracy"]
     assert "±" not in markdown
 
 
 def test_names_stay_text_in_every_format():
     name = r"=50% & \input{x} | *$^~#"
-    tables = study_tables([name], [""], name, {(name, "", "f1"): cell(0.5)})
+    tables = study_tables([name], [""], name, {(name, "", "f1"): cell(0.5)}, "test")
     assert r"=50% \& \\input{x} \| \*\$^\~\#" in tables["table.md"]
     escaped = r"=50\% \& \textbackslash{}input\{x\} \textbar{} {*}\$\textasciicircum{}\textasciitilde{}\#"
     assert tables["table.tex"].count(escaped) == 2

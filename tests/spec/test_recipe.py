@@ -104,6 +104,8 @@ def test_a_policy_and_a_study_name_their_mistakes_too(tmp_path):
     [
         ("postgresql://me:p@ss@db:5432/x", "postgresql://***@db:5432/x"),
         ("https://h/a.csv?v=1&X-Amz-Signature=abc&w=2", "https://h/a.csv?v=1&X-Amz-Signature=***&w=2"),
+        ("postgresql://me:ab/cd+ef@db/mlflow", "postgresql://***@db/mlflow"),
+        ("http://host:5000/#/runs?viewStateShareKey=a@b", "http://host:5000/#/runs?viewStateShareKey=a@b"),
         ("failed with opensesame1", "failed with ***"),
         ("models:/tone@champion", "models:/tone@champion"),
     ],

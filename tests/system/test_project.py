@@ -72,7 +72,8 @@ def test_every_entry_point_runs_on_a_users_own_files(workspace, reference, encod
     )
 
     assert tried == set(yaml.safe_load((PROJECT / "MLproject").read_text())["entry_points"])
-    assert {run.info.status for run in workspace.runs()} == {"FINISHED"}
+    others = [run.info.run_name for run in workspace.runs() if run.info.status != "FINISHED"]
+    assert others == ["promote tone/1"]  # The refusal: to `mlflow run`, any exit code but 0 is a failure.
 
 
 def test_the_demo_from_a_git_url_outlives_the_clone(workspace, repository, encoder, tmp_path):

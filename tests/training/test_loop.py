@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from tiny import tiny_corpus, tiny_recipe
+from tiny import WORDS, tiny_corpus, tiny_recipe
 
+from benchmarks.synthetic import write_encoder
 from rashomon.spec.errors import UserError
 from rashomon.training import checkpoints, engine
 from rashomon.training.loop import Trained, train_seeds
@@ -127,3 +128,20 @@ def test_a_write_that_fails_midway_leaves_the_last_checkpoint_whole(encoder, tmp
     monkeypatch.setattr(checkpoints, "save_file", half_write)
     checkpoint.save(checkpoints.Progress(epochs, torch.zeros(3, 2), torch.zeros(2)))
     assert (len(checkpoint.load().epochs), list(tmp_path.iterdir())) == (1, [checkpoint.path])
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_that_is_really_short_of_memory_still_trains_the_whole_batch(tmp_path):
+    size = {"hidden_size": 256, "num_attention_heads": 4, "num_hidden_layers": 8, "intermediate_size": 4096}
+    recipe = tiny_recipe(
+        write_encoder(tmp_path, "bert", WORDS, **size), train_batch_size=2048, train_epochs=1
+    )
+    recipe = recipe.replace({"train.learning_rate": 1e-5})
+    engine.release()
+    torch.cuda.set_per_process_memory_fraction(1.5e9 / torch.cuda.mem_get_info()[1])
+    try:
+        _, trained = train(recipe, [1, 2], rows=np.tile(ROWS, 30))
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert [result.path.endswith("parts") for result in trained] == [True, True]

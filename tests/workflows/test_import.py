@@ -37,7 +37,14 @@ def test_a_plain_trainer_script_with_the_callback_is_comparable_with_our_own_run
         hf.set_seed(seed)
         trainer = hf.Trainer(
             hf.AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=3),
-            hf.TrainingArguments("out", seed=seed, learning_rate=3e-3, save_strategy="no", report_to="none"),
+            hf.TrainingArguments(
+                "out",
+                seed=seed,
+                learning_rate=3e-3,
+                label_smoothing_factor=0.1 * (seed - 1),
+                save_strategy="no",
+                report_to="none",
+            ),
             train_dataset=splits["train"],
             processing_class=tokenizer,
             callbacks=[Recorder(f"runs/{seed}", labels=CUES, annotator="annotator", **splits)],

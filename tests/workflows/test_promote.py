@@ -131,7 +131,7 @@ def test_other_evaluation_data_is_a_refusal(client):
         assert (rashomon.promote(other.model).outcome, champion(client)) == ("refused", 1)
         assert rashomon.compare("tone/1", other.model).comparison.mismatches
     finally:
-        client.delete_model_version("tone", "5")
+        client.delete_model_version(*other.model.split("/"))
 
 
 @pytest.mark.parametrize(
@@ -147,3 +147,26 @@ def test_other_evaluation_data_is_a_refusal(client):
 def test_an_unknown_version_is_exit_2_with_the_cure(trained, capsys, reference, message):
     assert cli.main(["compare", "tone/1", reference]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_challenger_that_trained_on_the_test_rows_is_refused(client, trained):
+    rashomon.promote("tone/1")
+    run_id, paths = client.get_model_version("tone", "1").run_id, {}
+    for split in ("test", "validation", "train"):
+        table = trained.table(run_id, f"examples/{split}.parquet")
+        table["label"] = table.filter(like="gold:").idxmax(axis=1).str.removeprefix("gold:")
+        leaked = [pd.read_csv("test.csv")] if split == "train" else []
+        paths[split] = f"{split}.csv"
+        pd.concat([table[["text", "annotator", "label"]], *leaked]).to_csv(paths[split], index=False)
+    cheat = rashomon.train("recipe.yaml", seeds=5, register="tone", overrides=PERSONAL | {"data.path": paths})
+    try:
+        (reason,) = rashomon.promote(cheat.model).reasons
+        assert (f"{cheat.model} trained on" in reason, champion(client)) == (True, 1)
+    finally:
+        client.delete_model_version(*cheat.model.split("/"))
+
+
+def test_a_version_that_has_lost_does_not_block_the_others(client):
+    rashomon.promote("tone/1")
+    assert rashomon.promote("tone", policy=Policy(min_gain=0.9)).model == "tone/2"
+    assert rashomon.promote("tone", dry_run=True).model != "tone/2"

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import rashomon
+from rashomon.spec.errors import UserError
 from rashomon.tracking import attempts, runs, store
 from rashomon.tracking.store import open_store
 from rashomon.training import checkpoints
@@ -143,3 +144,15 @@ def test_a_full_disk_costs_no_epoch(workspace, steps, monkeypatch):
     result = rashomon.train("recipe.yaml")
     assert (result.metrics, steps.taken, len(refusals)) == (expected, 6 * STEPS_AN_EPOCH, 3)
     assert all(len(workspace.client.list_artifacts(seed.run_id, "dynamics")) == 3 for seed in result.seeds)
+
+
+def test_mending_the_cell_that_failed_keeps_the_finished_ones(workspace, steps):
+    study = "recipe: recipe.yaml\nregister_as: tone\n"
+    study += "models: [{name: a}, {name: b, set: {train.learning_rate: %s}}]"
+    Path("study.yaml").write_text(study % "1e30")
+    with pytest.raises(UserError, match="NaN"):
+        rashomon.study("study.yaml")
+    Path("study.yaml").write_text(study % "1e-3")
+    steps.taken = 0
+    assert [cell.group.model for cell in rashomon.study("study.yaml").cells] == ["tone/1", "tone/2"]
+    assert steps.taken == 6 * STEPS_AN_EPOCH

@@ -104,3 +104,9 @@ def test_a_bad_search_is_refused_before_any_trial(workspace, search, message):
     with pytest.raises(UserError, match=message):
         rashomon.sweep("recipe.yaml")
     assert workspace.runs() == []
+
+
+def test_a_sweep_over_lists_of_labels_continues(workspace):
+    overrides = ONLY | {"upsampling.labels": ["bad"], "search.upsampling.labels": [["good"], ["bad", "good"]]}
+    first, more = (rashomon.sweep("recipe.yaml", trials=count, overrides=overrides) for count in (2, 5))
+    assert more.trials[:2] == first.trials

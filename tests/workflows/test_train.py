@@ -152,9 +152,3 @@ def test_a_newer_format_is_refused_by_name(workspace):
         rashomon.compare("tone/1", "tone/1")
     with pytest.raises(UserError, match=r"format 2.*Upgrade Rashomon"):
         rashomon.predict("tone/1", "ratings.csv", out="out.csv")
-
-
-def test_artifacts_are_kept_beside_the_database_not_in_the_current_folder(workspace, monkeypatch, tmp_path):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/new/mlflow.db")
-    rashomon.train("recipe.yaml", seeds=1)
-    assert (len(list(tmp_path.glob("new/mlruns/**/group.json"))), Path("mlruns").exists()) == (1, False)

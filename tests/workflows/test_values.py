@@ -36,7 +36,8 @@ def write_recipe(family="roberta", labelled_test=True):
 @pytest.mark.parametrize(("family", "thresholds"), [("roberta", False), ("deberta", True)])
 def test_scoring_the_written_run_file_gives_the_logged_scores(workspace, family, thresholds):
     write_recipe(family)
-    result = rashomon.train("values.yaml", register="values", overrides={"train.thresholds": thresholds})
+    settings = {} if thresholds else {"train.thresholds": False, "train.loss": "f1"}  # The paper's.
+    result = rashomon.train("values.yaml", register="values", overrides=settings)
     for split, logged in (
         ("test", "test"),
         ("validation", "validation_refit" if thresholds else "validation"),

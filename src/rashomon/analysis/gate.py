@@ -16,9 +16,7 @@ from rashomon.analysis.statements import counted, p_values, points
 from rashomon.spec.comparison import Check, Comparison, Difference, Ruling
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.policy import Policy
-from rashomon.spec.records import SeedGroup
-
-__all__ = ["judge", "mean_score"]
+from rashomon.spec.records import SeedGroup, served_seed
 
 
 def judge(policy: Policy, challenger: SeedGroup, comparison: Comparison | None) -> Ruling:
@@ -62,7 +60,7 @@ def _own_merits(policy: Policy, group: SeedGroup) -> Iterator[Check]:
 
 def _not_collapsed(group: SeedGroup, split: str) -> Check:
     collapsed, scores = collapses(group, split), seed_scores(group, split, "f1")
-    served = group.seeds[scores.index(max(scores))].seed
+    served = served_seed({seed.seed: score for seed, score in zip(group.seeds, scores, strict=True)})
     detail = describe_collapses(group, split) or f"No seed gives every {split} example the same answer."
     if collapsed:
         detail += f" The served seed, {served}, is {'' if served in collapsed else 'not '}among them."
@@ -77,7 +75,11 @@ def _against_champion(policy: Policy, comparison: Comparison) -> Iterator[Check]
         return
     if (comparison.metric, comparison.alpha) != (policy.metric, policy.alpha):
         raise ValueError("The comparison must be made with the policy's metric and alpha.")
-    yield Check("same data", True, f"Both were scored on the same {policy.split} examples and gold labels.")
+    same = f"Both were scored on the same {policy.split} examples and gold labels."
+    yield Check("same data", True, " ".join([same, *comparison.mismatches]))
+    before, now = (_trained_on(group, policy.split) for group in (comparison.a, comparison.b))
+    detail = f"{challenger} trained on {now:,} of the {policy.split} examples, and {champion} on {before:,}."
+    yield Check("held out", now <= before, detail)
     yield Check("better", comparison.verdict == "better", comparison.summary)
     gain = comparison.metrics[policy.metric].difference
     detail = f"The gain in {policy.metric} is {points(gain)}; the policy asks for {points(policy.min_gain)}."
@@ -86,6 +88,12 @@ def _against_champion(policy: Policy, comparison: Comparison) -> Iterator[Check]
         yield _protected(metric, metric, comparison.metrics[metric], policy.alpha)
     for label in policy.protected_labels:
         yield _protected(label, f"the F1 of {label!r}", comparison.labels[label], policy.alpha)
+
+
+def _trained_on(group: SeedGroup, split: str) -> int:
+    """Held-out rows whose text and annotator are also a training row's."""
+    train, held_out = (group.corpus.splits[name].rows[["text", "annotator"]] for name in ("train", split))
+    return len(held_out.merge(train.drop_duplicates()))
 
 
 def _protected(name: str, subject: str, found: Difference, alpha: float) -> Check:

@@ -64,4 +64,8 @@ def read_recording(folder: Path) -> Recording:
 def _split(table: pd.DataFrame, labels: Sequence[str]) -> Split:
     gold = np.array(table["gold"].tolist())
     rows = table.assign(group=table["text" if "text" in table else "id"])
+    if (gold < 0).all():  # The Hub's way to say that a split has no labels.
+        return make_split(rows, None, labels)
+    if gold.min() < 0 or (gold.ndim == 1 and gold.max() >= len(labels)):
+        raise UserError(f"Gold labels must be from 0 to {len(labels) - 1}, or -1 for a whole split.")
     return make_split(rows, np.eye(len(labels))[gold] if gold.ndim == 1 else gold, labels)

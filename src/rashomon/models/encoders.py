@@ -2,6 +2,7 @@
 
 import torch
 import transformers
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from rashomon.models.packing import enable_packing, first_position
@@ -33,7 +34,7 @@ def load_encoder(name: str) -> PreTrainedModel:
         encoder, report = AutoModel.from_pretrained(
             name, dtype=torch.float32, trust_remote_code=False, use_safetensors=True, output_loading_info=True
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         raise _unloadable(name, error) from None
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise UserError(f"The encoder {name!r} lacks {len(missing)} of its weights, such as {missing[0]}.")

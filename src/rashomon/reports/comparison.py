@@ -13,11 +13,12 @@ from rashomon.spec.comparison import Comparison
 LISTED = 10
 
 
-def write_comparison(comparison: Comparison, folder: Path) -> None:
+def write_comparison(comparison: Comparison, folder: Path) -> list[Path]:
     """Write `report.html`, and those of `examples`, `annotators`, `labels` and `metrics.csv` that apply."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_tables(comparison, folder)
+    tables = write_tables(comparison, folder)
     (folder / "report.html").write_text(_report(comparison), encoding="utf-8", errors="replace")
+    return [folder / "report.html", *tables]
 
 
 def _report(comparison: Comparison) -> str:

@@ -15,7 +15,7 @@ from rashomon.spec.comparison import MEASURES, Comparison, Difference
 _MEASURED = [f"{measure}_{side}" for side in ("change", "a", "b") for measure in MEASURES]
 
 
-def write_tables(comparison: Comparison, folder: Path) -> None:
+def write_tables(comparison: Comparison, folder: Path) -> list[Path]:
     """A table that this comparison lacks is removed, lest an earlier comparison's pass for it."""
     maps = comparison.maps
     examples = maps.examples.assign(labels=maps.examples["labels"].map("; ".join)) if maps else None
@@ -32,6 +32,7 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)
         else:
             csv.write_csv(pa.Table.from_pandas(as_text(table), preserve_index=False), str(folder / name))
+    return [folder / name for name, table in tables.items() if table is not None]
 
 
 def _ordered(table: pd.DataFrame | None, key: str) -> pd.DataFrame | None:

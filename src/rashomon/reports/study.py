@@ -37,12 +37,14 @@ _LATEX = _Markup(
 )
 
 
-def study_tables(rows: Sequence[str], columns: Sequence[str], baseline: str, cells: Cells) -> dict[str, str]:
+def study_tables(
+    rows: Sequence[str], columns: Sequence[str], baseline: str, cells: Cells, split: str
+) -> dict[str, str]:
     """File names and their content. `cells` is keyed by row, column and metric, and may have gaps."""
     headers, *body = _grid(rows, columns, cells, _MARKDOWN)
-    markdown = f"{text.markdown_table(headers, body)}\n\n{_legend(baseline, cells, _MARKDOWN)}\n"
-    latex = _latex(_grid(rows, columns, cells, _LATEX), _legend(baseline, cells, _LATEX))
-    return {"table.md": markdown, "table.csv": _csv(cells), "table.tex": latex}
+    markdown = f"{text.markdown_table(headers, body)}\n\n{_legend(baseline, cells, split, _MARKDOWN)}\n"
+    latex = _latex(_grid(rows, columns, cells, _LATEX), _legend(baseline, cells, split, _LATEX))
+    return {"table.md": markdown, "table.csv": _csv(cells, split), "table.tex": latex}
 
 
 def _grid(rows: Sequence[str], columns: Sequence[str], cells: Cells, markup: _Markup) -> list[list[str]]:
@@ -68,14 +70,15 @@ def _entry(cell: StudyCell | None, best: float, markup: _Markup) -> str:
     return entry + (markup.marks.get(cell.against_baseline.verdict, "") if cell.against_baseline else "")
 
 
-def _legend(baseline: str, cells: Cells, markup: _Markup) -> str:
+def _legend(baseline: str, cells: Cells, split: str, markup: _Markup) -> str:
     metrics = ", ".join(dict.fromkeys(metric for _, _, metric in cells))
     counts = [len(cell.scores) for cell in cells.values()] or [0]
     seeds = counted(max(counts), "seed")
     seeds = seeds if min(counts) == max(counts) else f"{min(counts)} to {seeds}"
     summary = f"mean{markup.plus_minus}standard deviation over {seeds}" if max(counts) > 1 else seeds
     return (
-        f"Scores ({markup.escape(metrics)}) in percent: {summary}. The best of each column is bold."
+        f"{split.title()} scores ({markup.escape(metrics)}) in percent: {summary}. "
+        "The best of each column is bold."
         f"{markup.marks['better']} and{markup.marks['worse']} mark scores significantly better and worse "
         f"than those of {markup.escape(baseline)}, by both the test on seeds and the Multi-Bootstrap, "
         "with Holm's correction over the rows."
@@ -98,7 +101,7 @@ def _latex(grid: list[list[str]], caption: str) -> str:
     )
 
 
-def _csv(cells: Cells) -> str:
+def _csv(cells: Cells, split: str) -> str:
     tested = ("difference", "test", "p_value", "p_holm", "bootstrap_p", "verdict")
     records = [
         [*key, len(cell.scores), statistics.fmean(cell.scores)]
@@ -107,4 +110,4 @@ def _csv(cells: Cells) -> str:
         for key, cell in cells.items()
     ]
     frame = pd.DataFrame(records, columns=["model", "column", "metric", "seeds", "mean", "std", *tested])
-    return as_text(frame).to_csv(index=False, lineterminator="\n", float_format="%.6g")
+    return as_text(frame.assign(split=split)).to_csv(index=False, lineterminator="\n", float_format="%.6g")

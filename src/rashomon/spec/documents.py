@@ -77,7 +77,9 @@ def validate(schema: type[S], content: Mapping[str, Any], path: Path | None = No
         for problem in sorted(error.errors(), key=lambda problem: -len(_keys(content, problem))):
             keys = _keys(content, problem)
             if not any(keys == other[: len(keys)] for other in problems):
-                problems[keys] = f"{_place(path, keys)}{_explain(schema, keys, problem)}"
+                problems[keys] = (
+                    f"{_place(path, keys, problem['type'] != 'missing')}{_explain(schema, keys, problem)}"
+                )
         raise UserError("\n".join(problems.values())) from None
 
 
@@ -95,6 +97,10 @@ def _keys(content: Any, problem: Mapping[str, Any]) -> tuple[str, ...]:
 
 def _explain(schema: type[Section], keys: tuple[str, ...], problem: Mapping[str, Any]) -> str:
     key = ".".join(keys)
+    if keys[:1] == ("search",) and len(keys) > 2 and problem["type"] in ("extra_forbidden", "missing"):
+        return f"{key}: write a search as `train.epochs: {{low: 2, high: 6}}` or `train.epochs: [2, 6]`."
+    if problem["type"] == "model_type":
+        return f"{key} is a section of `key: value` lines, not {problem['input']!r}."
     if problem["type"] == "extra_forbidden":
         parent = "".join(f"{part}." for part in keys[:-1] if not part.isdigit())
         known = list(dotted_keys(schema))
@@ -109,7 +115,7 @@ def _explain(schema: type[Section], keys: tuple[str, ...], problem: Mapping[str,
     return f"{key}: {problem['msg']}, not {problem['input']!r}."
 
 
-def _place(path: Path | None, keys: tuple[str, ...]) -> str:
+def _place(path: Path | None, keys: tuple[str, ...], overridden: bool) -> str:
     if path is None:
         return ""
     node, line = yaml.compose(path.read_bytes(), _TextLoader), ""
@@ -120,7 +126,7 @@ def _place(path: Path | None, keys: tuple[str, ...]) -> str:
             for index, child in enumerate(children)
         }
         if key not in pairs:
-            return f"{path}: "
+            return f"{path} with its overrides: " if overridden else f"{path}: "
         first, node = pairs[key] if isinstance(pairs[key], tuple) else (pairs[key], pairs[key])
         line = f", line {first.start_mark.line + 1}"
     return f"{path}{line}: "
@@ -140,5 +146,6 @@ def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested mappings as one mapping with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in content.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+        nested = isinstance(value, Mapping) and value
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
     return flat

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -161,7 +162,7 @@ class Recipe(Section):
     model: Model = Model()
     train: Train = Train()
     upsampling: Upsampling | None = None
-    """Repeats the training rows of weak labels. Off unless one of its keys is given."""
+    """Repeats the training rows of weak labels. Off unless the section is there, if only as `{}`."""
     search: dict[str, Range | Annotated[tuple[Any, ...], Field(min_length=1)] | None] = Field(
         default_factory=dict
     )
@@ -253,7 +254,7 @@ def anchor(overrides: Overrides, folder: Path) -> dict[str, Any]:
             return [absolute(item) for item in value]
         if not isinstance(value, str) or ":/" in value:
             return value
-        local = folder / Path(value).expanduser()
+        local = folder / os.path.expanduser(value)  # noqa: PTH111 (`Path.expanduser` can raise.)
         suffixes = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".parquet", ".xlsx", ".gz")
         is_path = value.startswith((".", "/", "~")) or value.lower().endswith(suffixes) or local.exists()
         return str(local.resolve()) if is_path else value

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 TaskKind = Literal["multi_class", "multi_label", "attained_constrained"]
 
 SPLITS = ("train", "validation", "test")
+HEADLINE = ("validation/f1", "test/f1")
 ROW_COLUMNS = ("id", "text", "context", "annotator", "group")
 
 
@@ -104,10 +105,10 @@ class SeedSummary:
     curves: Mapping[str, Sequence[float]]
     thresholds: Sequence[float] = ()
 
-    @property
-    def rank(self) -> tuple[float, int]:
-        """The greatest is served: best on validation, then the lowest seed."""
-        return self.metrics["validation/f1"], -self.seed
+
+def served_seed(validation_f1: Mapping[int, float]) -> int:
+    """The best on validation; of equals, the lowest."""
+    return max(sorted(validation_f1), key=validation_f1.__getitem__)
 
 
 @dataclass(frozen=True)

@@ -65,11 +65,18 @@ def load_study(path: str | Path, overrides: Overrides | None = None) -> tuple[St
     cells = []
     for column in study.columns:
         for row in study.models:
-            file = row.recipe or column.recipe or study.recipe
-            if file is None:
+            if row.recipe and column.recipe:
+                raise UserError(
+                    f"{path}: the row {row.name!r} and the column {column.name!r} each name a recipe. "
+                    "Write a column as `{name: insult, set: {data.label: insult}}`."
+                )
+            if (file := row.recipe or column.recipe or study.recipe) is None:
                 raise UserError(f"{path}: {row.name!r} has no recipe. Give it one, or the study as a whole.")
             changes = anchor(flatten(column.set) | flatten(row.set), path.parent)
-            name = {"name": f"{column.name} {row.name}".strip()}
-            recipe = load_recipe(path.parent / file, {**changes, **name, **(overrides or {})})
+            name = f"{column.name} {row.name}".strip()
+            try:
+                recipe = load_recipe(path.parent / file, {**changes, "name": name, **(overrides or {})})
+            except UserError as error:
+                raise UserError(f"{path}, cell {name!r}: {error}") from None
             cells.append(Cell(row.name, column.name, recipe))
     return study, cells

@@ -52,8 +52,9 @@ def record(version: Version, decision: Decision) -> None:
     client.set_model_version_tag(*address, "rashomon.decision", decision.outcome)
 
 
-def was_rolled_back(version: Version) -> bool:
-    decisions = [
-        json.loads(value) for key, value in version.tags.items() if key.startswith("rashomon.decision.")
-    ]
-    return any(decision["outcome"] == "rolled back" for decision in decisions)
+def decisions(version: Version) -> list[Decision]:
+    stored = [json.loads(tag) for key, tag in version.tags.items() if key.startswith("rashomon.decision.")]
+    for decision in stored:
+        require_format(decision.pop("format"), FORMAT, f"A decision on {version}")
+        del decision["time"]
+    return [Decision(**decision) for decision in stored]

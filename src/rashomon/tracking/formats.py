@@ -16,6 +16,7 @@ from mlflow import entities
 
 from rashomon.spec.errors import UserError, require_format
 from rashomon.spec.records import (
+    HEADLINE,
     ROW_COLUMNS,
     Corpus,
     Dynamics,
@@ -47,6 +48,10 @@ class Manifest:
     @property
     def means(self) -> dict[str, float]:
         return {key: fmean(seed.metrics[key] for seed in self.seeds) for key in self.seeds[0].metrics}
+
+    @property
+    def headline(self) -> dict[str, str]:
+        return {key: f"{mean:.4f}" for key, mean in self.means.items() if key in HEADLINE}
 
     @property
     def deviations(self) -> dict[str, float]:

@@ -43,7 +43,7 @@ def log_model(run: Run, classifier: Path, card: str, outputs: Mapping[str, type]
         )
         mlflow.pyfunc.save_model(
             folder := Path(temporary, "model"),
-            python_model=str(package / "serving.py"),
+            python_model=str(code / "serving.py"),
             artifacts={"classifier": str(classifier)},
             code_paths=[str(code)],
             signature=ModelSignature(

@@ -37,6 +37,8 @@ class Version:
         store = self.run.store
         location = store.client.get_logged_model(self.tags["rashomon.model_id"]).artifact_location
         with fetched(store, location, "artifacts/classifier") as folder:
+            if not folder.is_dir():
+                raise UserError(f"{self} has lost its artifacts: there is no {folder}.")
             yield folder
 
 

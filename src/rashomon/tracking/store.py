@@ -18,6 +18,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
+from sqlalchemy.exc import SQLAlchemyError
 
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import digest
@@ -141,22 +142,32 @@ def open_store() -> Store:
     # it opened the store, which must be the database's: the current one may be temporary.
     with machine_lock(uri), chdir(home):
         try:
-            client = _client(uri)
-            return Store(uri, os.environ.get("MLFLOW_EXPERIMENT_ID") or _experiment(client))
-        except MlflowException as error:
-            raise UserError(f"Cannot open the store {uri}. Check MLFLOW_TRACKING_URI. ({error})") from None
+            experiment = _experiment(_client(uri))
+        except (MlflowException, SQLAlchemyError, ImportError) as error:
+            cause = str(error).splitlines()[0]
+            raise UserError(f"Cannot open the store {uri}: {cause}\nCheck the MLFLOW_* variables.") from None
+    recorded, beside = local_path(experiment.artifact_location), home / "mlruns" / experiment.experiment_id
+    if uri.startswith("sqlite") and recorded and beside.is_dir() and recorded.resolve() != beside.resolve():
+        raise UserError(
+            f"This store was moved or copied: MLflow expects its artifacts in {recorded}, not {beside}. "
+            "Move it back, or make the old path a symbolic link to the new."
+        )
+    return Store(uri, experiment.experiment_id)
 
 
-def _experiment(client: MlflowClient) -> str:
+def _experiment(client: MlflowClient) -> Any:
     """The same default as `mlflow run` has, so that runs land together however they were started."""
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "Default"
-    if (found := client.get_experiment_by_name(name)) is None:
+    if given := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+        found: Any = client.get_experiment(given)
+    elif (found := client.get_experiment_by_name(name)) is None:
         unless_it_exists(client.create_experiment, name)
         found = client.get_experiment_by_name(name)
-    assert found is not None
     if found.lifecycle_stage != "active":
-        raise UserError(f"The experiment {name!r} is deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME.")
-    return found.experiment_id
+        raise UserError(
+            f"The experiment {found.name!r} is deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME."
+        )
+    return found
 
 
 def unless_it_exists(create: Callable[..., Any], *arguments: Any) -> None:

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from rashomon.data.corpus import load_corpus
-from rashomon.data.upsampling import upsampled_rows
 from rashomon.models.tokens import Inputs
 from rashomon.spec.recipe import Overrides, Recipe, load_recipe
 from rashomon.spec.records import Split
 from rashomon.spec.results import Checked
 from rashomon.training.setup import prepare
-from rashomon.workflows.workbench import encoder_folder
+from rashomon.workflows.search_space import search_space
+from rashomon.workflows.workbench import check_against_data, encoder_folder
 
 
 def check(recipe: str | Path | Recipe, *, overrides: Overrides | None = None) -> Checked:
@@ -20,8 +20,9 @@ def check(recipe: str | Path | Recipe, *, overrides: Overrides | None = None) ->
     corpus = load_corpus(recipe.data)
     with encoder_folder(recipe.model.encoder) as encoder:
         setup = prepare(corpus, recipe.model.model_copy(update={"encoder": encoder, "frozen": False}))
-    if recipe.upsampling and recipe.upsampling.labels:
-        upsampled_rows(corpus, recipe.upsampling.labels, recipe.upsampling.factor)
+    check_against_data(recipe, setup)
+    if recipe.search:
+        search_space(recipe)
     return Checked(
         task=corpus.task,
         loss=setup.task.loss(recipe.train.loss),

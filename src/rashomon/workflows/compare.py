@@ -14,18 +14,20 @@ from rashomon.tracking.attempts import attempt
 from rashomon.tracking.formats import read_group
 from rashomon.tracking.runs import Run
 from rashomon.tracking.store import open_store
+from rashomon.workflows.outputs import output_folder
 
 
 def compare(a: str, b: str, *, out: str | Path | None = None) -> Compared:
     """Compare two registered versions from their stored artifacts. Verdicts are said of `b`."""
     store = open_store()
     versions = registry.resolve(store, a), registry.resolve(store, b)
+    out = output_folder(out)
     with attempt(store, "comparison", f"{versions[1]} against {versions[0]}") as run:
         comparison = compare_groups(*(read_group(version.run, str(version)) for version in versions))
         return log_comparison(run, comparison, out)
 
 
-def log_comparison(run: Run, comparison: Comparison, out: str | Path | None = None) -> Compared:
+def log_comparison(run: Run, comparison: Comparison, out: Path | None = None) -> Compared:
     run.tag(a=comparison.a.name, b=comparison.b.name, verdict=comparison.verdict)
     run.tag(description="\n\n".join([comparison.summary, *comparison.mismatches]))
     figures = {
@@ -35,8 +37,6 @@ def log_comparison(run: Run, comparison: Comparison, out: str | Path | None = No
     }
     run.log_metrics({key: value for key, value in figures.items() if value is not None})
     with TemporaryDirectory() as temporary:
-        write_comparison(comparison, folder := Path(out or temporary).resolve())
-        for name in ("report.html", "examples.csv", "annotators.csv", "labels.csv", "metrics.csv"):
-            if (folder / name).exists():
-                run.log_file(name, partial(shutil.copyfile, folder / name))
-    return Compared(comparison, run.id, str(folder / "report.html") if out else run.location("report.html"))
+        for file in write_comparison(comparison, out or Path(temporary)):
+            run.log_file(file.name, partial(shutil.copyfile, file))
+    return Compared(comparison, run.id, str(out / "report.html") if out else run.location("report.html"))

@@ -12,7 +12,9 @@ from rashomon.tracking import champions, registry
 from rashomon.tracking.attempts import attempt
 from rashomon.tracking.formats import read_group
 from rashomon.workflows.compare import log_comparison
-from rashomon.workflows.groups import Request, train_groups, training_key
+from rashomon.workflows.groups import Request, train_groups
+from rashomon.workflows.keys import training_key
+from rashomon.workflows.outputs import output_folder
 from rashomon.workflows.promote import gate
 from rashomon.workflows.workbench import open_workbench
 
@@ -33,6 +35,7 @@ def demo(
     out: str | Path | None = None,
 ) -> Demo:
     """Train a text-only and a personalized model, register both, compare them and promote the better."""
+    out = output_folder(out)
     with TemporaryDirectory() as folder, open_workbench(workers, scheduler) as bench:
         annotated_corpus().to_csv(corpus := Path(folder, "synthetic.csv"), index=False)
         overrides = {"data.path": str(corpus), **with_option(overrides, "train.seeds", seeds)}

@@ -1,5 +1,6 @@
 """`rashomon models`."""
 
+from rashomon.spec.records import HEADLINE
 from rashomon.spec.results import Listed, Models
 from rashomon.tracking import registry
 from rashomon.tracking.store import open_store
@@ -22,6 +23,6 @@ def _listed(version: registry.Version, aliases: dict[str, int]) -> Listed:
         aliases=[alias for alias, number in aliases.items() if number == version.number],
         recipe=tags.get("recipe", "(imported)"),
         seeds=int(tags["seeds"]),
-        metrics={key: float(tags[key]) for key in ("validation/f1", "test/f1") if key in tags},
+        metrics={key: float(tags[key]) for key in HEADLINE if key in tags},
         decision=tags.get("decision"),
     )

@@ -1,5 +1,6 @@
 """`rashomon promote`: the challenger is chosen on validation, and gated on the held-out split."""
 
+import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from rashomon.tracking.registry import Version
 from rashomon.tracking.runs import Run, find_runs
 from rashomon.tracking.store import Store, open_store
 from rashomon.workflows.compare import log_comparison
+
+log = logging.getLogger(__name__)
 
 
 def promote(
@@ -106,13 +109,15 @@ def _policy(given: str | Path | Policy | None, name: str) -> Policy:
         return given
     usual = (Path("registry", f"{stem}.yaml") for stem in (name, "default"))
     path = given or next((file for file in usual if file.is_file()), None)
+    log.info("Policy: %s.", path or "the defaults")
     return load_policy(path) if path else Policy()
 
 
 def _best_challenger(store: Store, name: str, champion: Version | None, policy: Policy) -> Version:
-    """The best on validation among those that share the newest one's validation rows."""
+    """The best on validation, with those last that cannot win or have already lost."""
     others = [v for v in registry.versions(store, name) if not champion or v.number != champion.number]
-    candidates = [version for version in others if not champions.was_rolled_back(version)]
+    past = {version.number: champions.decisions(version) for version in others}
+    candidates = [v for v in others if all(decision.outcome != "rolled back" for decision in past[v.number])]
     if not candidates:
         if champion is None:
             raise UserError(f"{name} has no version to promote. Train one with --register {name}.")
@@ -120,10 +125,11 @@ def _best_challenger(store: Store, name: str, champion: Version | None, policy: 
     manifests = {version.number: read_manifest(version.run) for version in candidates}
     newest = manifests[candidates[-1].number].fingerprints.get("validation")
 
-    def standing(version: Version) -> tuple[bool, bool, bool, float]:
+    def standing(version: Version) -> tuple[bool, bool, bool, bool, float]:
         manifest = manifests[version.number]
+        lost = any(d.outcome != "refused" or d.champion == str(champion) for d in past[version.number])
         comparable = manifest.fingerprints.get("validation") == newest
         score = manifest.means.get(f"validation/{policy.metric}", 0.0)
-        return version.is_served, comparable, len(manifest.seeds) >= policy.min_seeds, score
+        return version.is_served, not lost, comparable, len(manifest.seeds) >= policy.min_seeds, score
 
     return max(candidates, key=standing)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rashomon.reports.card import model_card
 from rashomon.spec.recipe import Recipe
-from rashomon.spec.records import Corpus
+from rashomon.spec.records import Corpus, served_seed
 from rashomon.tracking import formats, registry
 from rashomon.tracking.formats import Manifest
 from rashomon.tracking.runs import Run
@@ -30,11 +30,9 @@ def register_trained(
     from rashomon.models.storage import Description, save_classifier
     from rashomon.tracking.packaging import log_model
 
-    best, design, corpus = (
-        max(manifest.seeds, key=lambda seed: seed.rank),
-        setup.pretrained.design,
-        setup.corpus,
-    )
+    number = served_seed({seed.seed: seed.metrics["validation/f1"] for seed in manifest.seeds})
+    best = next(seed for seed in manifest.seeds if seed.seed == number)
+    design, corpus = setup.pretrained.design, setup.corpus
     data = recipe.data.model_dump(mode="json") | {"path": "."}
     description = Description(design, corpus.task, list(corpus.labels), list(best.thresholds), data)
     outputs = {"prediction": type(setup.task.names(setup.targets[:1].numpy())[0])}
@@ -65,7 +63,4 @@ def _card(
 
 
 def _tags(manifest: Manifest) -> dict[str, object]:
-    scores = {
-        key: f"{mean:.4f}" for key, mean in manifest.means.items() if key in ("validation/f1", "test/f1")
-    }
-    return {"seeds": len(manifest.seeds), **scores}
+    return {"seeds": len(manifest.seeds), **manifest.headline}

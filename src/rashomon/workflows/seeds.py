@@ -14,7 +14,7 @@ import numpy as np
 from safetensors.torch import save
 
 from rashomon.spec.recipe import Recipe
-from rashomon.spec.records import SeedSummary
+from rashomon.spec.records import SeedSummary, served_seed
 from rashomon.tracking import formats
 from rashomon.tracking.attempts import settle
 from rashomon.tracking.runs import Found, Run, find_runs
@@ -95,8 +95,8 @@ class _Journal:
         run.log_metrics({"best_epoch": trained.best_epoch + 1})
         run.tag(path=trained.path, collapsed=result.collapse)
         rivals = finished_seeds(self.job.group)
-        beaten = any((r.metrics["validation/f1"], -other) > summary.rank for other, r in rivals.items())
-        if self.job.keep_weights and not beaten:
+        scores = {other: rival.metrics["validation/f1"] for other, rival in rivals.items()}
+        if self.job.keep_weights and served_seed(scores | {seed: result.metrics["validation/f1"]}) == seed:
             weights = {name: tensor.clone() for name, tensor in trained.weights.items()}
             run.log_file(formats.WEIGHTS, partial(_write, save(weights)))
         self.runs.pop(seed).set_status("KILLED" if seed in rivals else "FINISHED")

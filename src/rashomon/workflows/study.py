@@ -9,13 +9,14 @@ from rashomon.analysis.significance import corrected
 from rashomon.reports.study import StudyCell, study_tables
 from rashomon.spec.recipe import Overrides, digest, with_option
 from rashomon.spec.results import Studied, StudiedCell
-from rashomon.spec.study import Cell, Study, load_study
+from rashomon.spec.study import Study, load_study
 from rashomon.tracking.attempts import attempt
 from rashomon.tracking.formats import read_group
 from rashomon.tracking.registry import check_name
 from rashomon.tracking.runs import Run
-from rashomon.workflows.groups import Request, train_groups, training_key
-from rashomon.workflows.workbench import Workbench, open_workbench
+from rashomon.workflows.groups import Request, train_groups
+from rashomon.workflows.outputs import output_folder
+from rashomon.workflows.workbench import open_workbench
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +37,14 @@ def study(
     names = [plan.register_as and "-".join(filter(None, (plan.register_as, cell.column))) for cell in cells]
     for name in filter(None, names):
         check_name(name)
+    out = output_folder(out)
     with open_workbench(workers, scheduler) as bench:
-        key = digest([_checked_key(bench, plan, cell) for cell in cells], names)
-        with attempt(bench.store, "study", plan.name, key) as run:
+        # Loading every cell first finds a mistake in the last before hours are spent on the others.
+        for cell in cells:
+            for metric in plan.metrics:
+                bench.setup(cell.recipe).task.require_metric(metric)
+        # Each cell has its own key, so mending one that failed keeps the others.
+        with attempt(bench.store, "study", plan.name, digest(plan.name, plan.register_as)) as run:
             requests = [Request(cell.recipe, name, run) for cell, name in zip(cells, names, strict=True)]
             groups = train_groups(bench, requests, plan.name)
             done = [
@@ -48,29 +54,17 @@ def study(
             for name, text in tables.items():
                 run.log_text(f"tables/{name}", text)
                 if out:
-                    Path(out).mkdir(parents=True, exist_ok=True)
-                    Path(out, name).write_text(text, encoding="utf-8")
+                    (out / name).write_text(text, encoding="utf-8")
             run.tag(description=tables["table.md"])
-    return Studied(
-        run.id, done, tables["table.md"], str(Path(out).resolve()) if out else run.location("tables")
-    )
-
-
-def _checked_key(bench: Workbench, plan: Study, cell: Cell) -> str:
-    """Loading every cell first finds a mistake in the last one before hours are spent on the others."""
-    setup = bench.setup(cell.recipe)
-    for metric in plan.metrics:
-        setup.task.require_metric(metric)
-    return digest(cell.recipe.name, training_key(setup, cell.recipe))
+    return Studied(run.id, done, tables["table.md"], str(out) if out else run.location("tables"))
 
 
 def _tabulate(run: Run, plan: Study, cells: Sequence[StudiedCell]) -> dict[str, str]:
     rows, baseline = [model.name for model in plan.models], plan.baseline or plan.models[0].name
-    entries = {}
+    entries, split = {}, "test" if all("test/f1" in cell.group.metrics for cell in cells) else "validation"
     for column in plan.columns:
         groups = {cell.row: cell.group for cell in cells if cell.column == column.name}
         stored = {row: read_group(Run.get(run.store, group.run_id), row) for row, group in groups.items()}
-        split = "test" if all("test/f1" in group.metrics for group in groups.values()) else "validation"
         against = {
             row: compare_groups(stored[baseline], group, split=split, alpha=ALPHA, maps=False)
             for row, group in stored.items()
@@ -85,6 +79,4 @@ def _tabulate(run: Run, plan: Study, cells: Sequence[StudiedCell]) -> dict[str, 
             for row, group in groups.items():
                 scores = tuple(seed.metrics[f"{split}/{metric}"] for seed in group.seeds)
                 entries[row, column.name, metric] = StudyCell(scores, tests.get(row))
-        if split == "validation":
-            log.warning("The table holds validation scores, since the test split has no labels.")
-    return study_tables(rows, [column.name for column in plan.columns], baseline, entries)
+    return study_tables(rows, [column.name for column in plan.columns], baseline, entries, split)

@@ -1,6 +1,7 @@
 """The job that trains one trial. It may run on any worker, and keeps no weights."""
 
 import shutil
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,6 +27,7 @@ STARTUP_TRIALS = 4
 
 def study_of(trials: Sequence[Trial], space: dict[str, BaseDistribution] | None = None) -> optuna.Study:
     """MLflow's runs are the sweep's only state; an Optuna study is rebuilt from them where it is needed."""
+    warnings.filterwarnings("ignore", "Choices for a categorical")  # They are never stored by Optuna.
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # The first epoch is mostly warm-up, and says little about a trial.
     pruner = optuna.pruners.MedianPruner(n_startup_trials=STARTUP_TRIALS - 1, n_warmup_steps=1)

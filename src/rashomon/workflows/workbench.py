@@ -9,6 +9,7 @@ from functools import cached_property
 import torch
 
 from rashomon.data.corpus import load_corpus
+from rashomon.data.upsampling import upsampled_rows
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Data, Model, Recipe
 from rashomon.spec.records import Corpus
@@ -61,7 +62,7 @@ class Workbench:
             model = recipe.model.model_copy(update={"encoder": self.encoder(recipe)})
             self._setups = dict(list(self._setups.items())[-2:])  # Each holds an encoder's weights.
             self._setups[key] = prepare(replace(corpus, splits=splits), model)
-        self._setups[key].task.loss(recipe.train.loss)
+        check_against_data(recipe, self._setups[key])
         return self._setups[key]
 
     def encoder(self, recipe: Recipe) -> str:
@@ -69,6 +70,13 @@ class Workbench:
         if name not in self._encoders:
             self._encoders[name] = self._stack.enter_context(encoder_folder(name))
         return self._encoders[name]
+
+
+def check_against_data(recipe: Recipe, setup: Setup) -> None:
+    """The mistakes in a recipe that only its data reveals."""
+    setup.task.loss(recipe.train.loss)
+    if recipe.upsampling and recipe.upsampling.labels:
+        upsampled_rows(setup.corpus, recipe.upsampling.labels, recipe.upsampling.factor)
 
 
 @contextmanager

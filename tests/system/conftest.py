@@ -13,7 +13,7 @@ from workspace import PROJECT
 @pytest.fixture(scope="session")
 def repository(tmp_path_factory):
     """The working tree as a git repository of its own."""
-    folder = tmp_path_factory.mktemp("repository")
+    folder = tmp_path_factory.mktemp("repository") / "project.git"
     git = [
         "git",
         f"--git-dir={folder / '.git'}",

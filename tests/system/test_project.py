@@ -78,10 +78,10 @@ def test_every_entry_point_runs_on_a_users_own_files(workspace, reference, encod
 
 def test_the_demo_from_a_git_url_outlives_the_clone(workspace, repository, encoder, tmp_path):
     Path("mlflow.db").unlink()
-    command = workspace.mlflow_run(
-        "main", f"file://{repository}", seeds=1, set=f"train.epochs=1 'model.encoder={encoder}'"
-    )
+    url = f"file://{repository.with_suffix('')}"  # MLflow does not clone a path that exists.
+    command = workspace.mlflow_run("main", url, seeds=1, set=f"train.epochs=1 'model.encoder={encoder}'")
     result = json.loads(workspace.run(*command, env={"TMPDIR": str(tmp_path)}).stdout)
+    assert len(list(tmp_path.glob("*/MLproject"))) == 1
     shutil.rmtree(tmp_path)
     assert workspace.folder in Path(result["report"]).parents
     assert len(workspace.runs("group")[0].data.tags["rashomon.commit"]) == 40

@@ -53,6 +53,7 @@ class Progress:
         self._bar.total -= size
 
     def close(self) -> None:
+        self._bar.leave = self._bar.total > 0
         self._bar.close()
 
 

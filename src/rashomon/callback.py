@@ -12,6 +12,7 @@ from transformers import TrainerCallback
 
 from rashomon.data.identity import example_ids
 from rashomon.data.recordings import write_epoch, write_splits
+from rashomon.spec.cells import tidy
 from rashomon.spec.errors import UserError
 
 
@@ -114,9 +115,8 @@ def _table(rows: list[dict[str, Any]], text: str, annotator: str | None, id: str
         raise UserError(
             f"Recorder needs the columns {sorted(map(str, missing))}; the rows have {list(rows[0])}."
         )
-    texts, annotators, ids = (
-        [str(row[c]).strip() if c else "" for row in rows] for c in (text, annotator, id)
-    )
+    cells = (pd.Series([str(row[name]) if name else "" for row in rows]) for name in (text, annotator, id))
+    texts, annotators, ids = (tidy(column).tolist() for column in cells)
     if id and len(set(ids)) < len(ids):
         raise UserError(f"The column {id!r} has repeated ids. Make them unique, or leave `id` out.")
     gold = [np.asarray(row[label]).astype(int).tolist() for row in rows]

@@ -12,6 +12,7 @@ from rashomon.analysis.tasks import make_task
 from rashomon.models.inference import best_device, predict_logits
 from rashomon.models.storage import load_classifier
 from rashomon.models.tokens import tokenise
+from rashomon.spec.cells import tidy
 from rashomon.spec.records import Predictions
 
 
@@ -40,7 +41,7 @@ class ServedModel(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         rows = model_input.reindex(columns=["text", "annotator", "context"]).astype("str").fillna("")
-        rows = rows.apply(lambda column: column.str.strip()).reset_index(drop=True)
+        rows = rows.apply(tidy).reset_index(drop=True)
         predictions, unseen = self.predictor.predict(rows)
         task = self.predictor.task
         columns = [f"p({label})" for label in task.labels]

@@ -268,3 +268,11 @@ def test_a_row_with_any_chosen_label_appears_factor_times_in_all(load):
     assert copies.to_dict() == {text: 1 if int(text[1:]) % 3 == 2 else 4 for text in texts}
     with pytest.raises(UserError, match="Did you mean 'a'"):
         upsampled_rows(corpus, ["aa"], 4)
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"), [(["7.0", "12.0"], {"7", "12"}), (["7.0", "7"], {"7.0", "7"})]
+)
+def test_annotators_that_pandas_saved_as_floats_keep_their_names(load, names, expected):
+    corpus = load(cycling("x", "y", rows=20).merge(pd.Series(names, name="who"), "cross"), annotator="who")
+    assert set(corpus.splits["train"].rows["annotator"]) == expected

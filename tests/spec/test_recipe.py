@@ -94,6 +94,9 @@ def test_a_policy_and_a_study_name_their_mistakes_too(tmp_path):
     (file := tmp_path / "file.yaml").write_text("alpha: 5e-2\nmin_seed: 3\n")
     with pytest.raises(UserError, match=r"line 2: .*Did you mean 'min_seeds'"):
         load_policy(file)
+    file.write_text("min_gain:\n")
+    with pytest.raises(UserError, match="line 1: min_gain"):
+        load_policy(file)
     file.write_text("models: [a.yaml, b.yaml]\nbaseline: c\n")
     with pytest.raises(UserError, match="the baseline 'c' is not a row"):
         load_study(file)

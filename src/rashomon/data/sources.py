@@ -71,8 +71,9 @@ def joined(parts: dict[str, pd.DataFrame], tables: list[Table], tally: Tally) ->
 def table_rows(cells: pd.DataFrame, data: Data) -> pd.DataFrame:
     """`ROW_COLUMNS` from the columns that the recipe names, where the table has them."""
     text = cells[data.text]
-    rows = pd.DataFrame({"id": cells.get(data.id, ""), "text": text, "context": ""})
-    rows = rows.assign(annotator=cells.get(data.annotator, ""), group=cells.get(data.group, text))
+    names = {name: _names(cells[name]) for name in (data.id, data.annotator, data.group) if name in cells}
+    rows = pd.DataFrame({"id": names.get(data.id, ""), "text": text, "context": ""})
+    rows = rows.assign(annotator=names.get(data.annotator, ""), group=names.get(data.group, text))
     if data.context and data.group in cells:
         # With annotators a sentence has a row for each, and must not precede itself.
         keys = ["group", "text"]
@@ -82,6 +83,11 @@ def table_rows(cells: pd.DataFrame, data: Data) -> pd.DataFrame:
             context[rows.groupby(keys, sort=False).ngroup()] if sentences is not rows else context
         )
     return rows
+
+
+def _names(column: pd.Series) -> pd.Series:
+    """pandas saves whole numbers as `7.0` once one is missing. If every name looks so, none is meant so."""
+    return column.str.removesuffix(".0") if column.str.fullmatch(r"(\d+\.0)?").all() else column
 
 
 def preceding(texts: pd.Series, documents: pd.Series, count: int) -> pd.Series:

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from rashomon.data.files import json_lines, require_file, suffix, text_lines
 from rashomon.data.headers import SEARCHED_ROWS, Wanted, fold
 from rashomon.data.limits import MAX_ROWS, require_at_most
+from rashomon.spec.cells import tidy
 from rashomon.spec.errors import UserError, nearest
 
 Rows = Iterator[tuple[int, Sequence[str]]]
@@ -214,7 +215,7 @@ def _grid(rows: Rows, path: Path, unit: str, wanted: Wanted, columns: Sequence[s
 
 def _text(value: Any) -> str:
     if isinstance(value, str):
-        return value.replace("\r\n", "\n").replace("\r", "\n")
+        return value
     if value is None or value != value:
         return ""
     if isinstance(value, list | dict):
@@ -230,5 +231,5 @@ def _frame(cells: dict[str, list[str]], source: str, numbers: Iterable[int]) -> 
         raise UserError(
             f"{source.rpartition(',')[0]}: {error.object[:80]!r} holds half a character."
         ) from None
-    trimmed = {name: column.str.normalize("NFC").str.strip() for name, column in columns.items()}
+    trimmed = {name: tidy(column) for name, column in columns.items()}
     return pd.DataFrame(trimmed, index, dtype="str")

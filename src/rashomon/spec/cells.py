@@ -1,4 +1,4 @@
-"""Cells that a spreadsheet will show and not run."""
+"""Cells of text: tidied on the way in, and never run as formulas on the way out."""
 
 from __future__ import annotations
 
@@ -24,3 +24,8 @@ def _guard(cells: pd.Series) -> pd.Series:
     text = cells.astype("str")
     risky = text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(_NUMBER, na=False)
     return cells.astype(object).mask(risky, "'" + text) if risky.any() else cells
+
+
+def tidy(column: pd.Series) -> pd.Series:
+    """The same text however it was typed, for files and for the served model alike."""
+    return column.str.replace(r"\r\n?", "\n", regex=True).str.normalize("NFC").str.strip()

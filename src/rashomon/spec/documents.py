@@ -64,8 +64,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
     content = parse(path.read_bytes(), str(path))
     if not isinstance(content, dict):
         raise UserError(f"{path} must hold `key: value` lines.")
-    # A section whose keys are all commented out is as good as absent.
-    return {key: value for key, value in content.items() if value is not None}
+    return content
 
 
 def validate(schema: type[S], content: Mapping[str, Any], path: Path | None = None) -> S:

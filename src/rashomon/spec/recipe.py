@@ -220,7 +220,8 @@ def load_recipe(path: str | Path | Recipe, overrides: Overrides | None = None) -
     if isinstance(path, Recipe):
         return path.replace(overrides)
     path = Path(path)
-    content = {"name": path.stem} | read_mapping(path)
+    # A section whose keys are all commented out is as good as absent.
+    content = {"name": path.stem} | {k: v for k, v in read_mapping(path).items() if v is not None}
     sections = {name: section for name, section in content.items() if isinstance(section, dict)}
     for name, section in sections.items():
         keyed = anchor({f"{name}.{key}": value for key, value in section.items()}, path.parent)

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 def log_start(
     run: Run, setup: Setup, recipe: Recipe, selections: Sequence[Selection], rows: np.ndarray
 ) -> None:
+    recipe = _resolved(setup, recipe)
     truncated = {f"count.{name}_truncated": inputs.truncated for name, inputs in setup.inputs.items()}
     run.log_params(recipe_params(recipe) | truncated)
     run.log_text("recipe.yaml", recipe.to_yaml())
@@ -43,7 +44,7 @@ def log_end(run: Run, setup: Setup, recipe: Recipe) -> tuple[formats.Manifest, l
     if missing := sorted(set(numbers) - found.keys()):
         raise UserError(f"The runs of seeds {missing} were deleted meanwhile. Run the same command to go on.")
     seeds = [formats.read_seed(found[seed].run) for seed in numbers]
-    manifest = formats.log_manifest(run, setup.corpus, recipe.settings(), seeds)
+    manifest = formats.log_manifest(run, setup.corpus, _resolved(setup, recipe).settings(), seeds)
     collapses = {seed: found[seed].tags.get("collapsed") for seed in numbers}
     warnings = [f"Seed {seed} collapsed: it {how}." for seed, how in collapses.items() if how]
     for warning in warnings:
@@ -55,3 +56,8 @@ def log_end(run: Run, setup: Setup, recipe: Recipe) -> tuple[formats.Manifest, l
         path="; ".join(sorted({seed.tags["path"] for seed in found.values()})),
     )
     return manifest, warnings
+
+
+def _resolved(setup: Setup, recipe: Recipe) -> Recipe:
+    """With the task's default loss spelled out, since a later release may have another."""
+    return recipe.replace({"train.loss": setup.task.loss(recipe.train.loss)})

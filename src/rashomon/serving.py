@@ -9,6 +9,7 @@ from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
 from rashomon.analysis.tasks import make_task
+from rashomon.models.cpu_layers import adapt_to_cpu
 from rashomon.models.inference import best_device, predict_logits
 from rashomon.models.storage import load_classifier
 from rashomon.models.tokens import tokenise
@@ -19,7 +20,8 @@ from rashomon.spec.records import Predictions
 class Predictor:
     def __init__(self, folder: Path) -> None:
         self.classifier, self.tokenizer, self.description = load_classifier(folder)
-        self.classifier.to(best_device())
+        if self.classifier.to(best_device()).device.type == "cpu":
+            adapt_to_cpu(self.classifier)
         self.task = make_task(self.description.task, tuple(self.description.labels))
 
     def predict(self, rows: pd.DataFrame) -> tuple[Predictions, np.ndarray | None]:

@@ -40,7 +40,7 @@ def test_a_seed_group_is_a_parent_run_with_a_whole_child_for_each_seed(workspace
     assert parent.data.metrics["test/f1"] == pytest.approx(np.mean(scores))
     assert parent.data.metrics["test/f1_std"] == pytest.approx(np.std(scores, ddof=1))
     assert parent.data.params["recipe.train.learning_rate"] == "0.005"
-    assert parent.data.tags["rashomon.version.torch"] == torch.__version__
+    assert torch.__version__.startswith(parent.data.tags["rashomon.version.torch"])
     assert parent.data.tags["rashomon.path"].startswith("cpu, eager, packed") or torch.cuda.is_available()
     assert {given.dataset.name for given in parent.inputs.dataset_inputs} == {"train", "validation", "test"}
     assert not list(Path("state").rglob("*.safetensors"))

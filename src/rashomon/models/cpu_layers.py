@@ -7,11 +7,9 @@ from torch import Tensor, nn
 
 
 def adapt_to_cpu(model: nn.Module) -> None:
-    for name, module in list(model.named_modules()):
-        if type(module) is nn.Dropout:
-            model.set_submodule(name, _Dropout(module.p))
-        elif type(module) is nn.LayerNorm and module.bias is not None:
-            model.set_submodule(name, _LayerNorm(module))
+    stand_ins: dict[type, type] = {nn.Dropout: _Dropout, nn.LayerNorm: _LayerNorm, nn.Linear: _Linear}
+    for module in model.modules():
+        module.__class__ = stand_ins.get(type(module), type(module))
 
 
 def dropout(x: Tensor, p: float) -> Tensor:
@@ -41,15 +39,24 @@ class _Dropout(nn.Dropout):
         return dropout(input, self.p) if self.training and self.p else input
 
 
-class _LayerNorm(nn.Module):
+class _LayerNorm(nn.LayerNorm):
     """torch's own sums the gradient of its scale thread by thread."""
 
-    def __init__(self, original: nn.LayerNorm) -> None:
-        super().__init__()
-        self.weight, self.bias, self.eps = original.weight, original.bias, original.eps
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or self.weight is None:
+            return super().forward(input)
+        normal = nn.functional.layer_norm(input, self.normalized_shape, eps=self.eps)
+        return normal * self.weight if self.bias is None else torch.addcmul(self.bias, normal, self.weight)
 
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return nn.functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.eps)
-        normal = nn.functional.layer_norm(x, self.weight.shape, eps=self.eps)
-        return torch.addcmul(self.bias, normal, self.weight)
+
+class _Linear(nn.Linear):
+    """fp32 inference through oneDNN, which on AMD processors is twice as fast as MKL."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if (
+            torch.is_grad_enabled()
+            or torch.is_autocast_enabled("cpu")
+            or not torch.backends.mkldnn.is_available()
+        ):
+            return super().forward(input)
+        return super().forward(input.to_mkldnn()).to_dense()

@@ -26,6 +26,10 @@ log = logging.getLogger(__name__)
 
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1TB",
+    # Each of these would take the interpreter's lock from the training thread many times a second.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
     # Dask's default makes the allocator return memory at once, which slows torch's CPU steps.
     "distributed.nanny.pre-spawn-environ": {"PYTHONHASHSEED": 6640},
 }

@@ -51,6 +51,7 @@ class Progress:
     def skip(self, size: int) -> None:
         """Work that was done earlier does not count toward the time left."""
         self._bar.total -= size
+        self._bar.n = min(self._bar.n, self._bar.total)  # Shares of a step add up with rounding.
 
     def close(self) -> None:
         self._bar.leave = self._bar.total > 0

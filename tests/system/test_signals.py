@@ -33,9 +33,10 @@ def kill_at_a_random_moment(workspace, command, kind, rng, within):
 
 
 def test_a_seed_group_killed_ten_times_ends_as_if_it_never_was(workspace):
-    settings, start = {"train.epochs": 30, "train.patience": 30, "train.seeds": 4}, time.monotonic()
-    whole = rashomon.train("recipe.yaml", overrides=settings)
-    within, rng = (time.monotonic() - start) / 9, random.Random(0)
+    settings, train = {"train.epochs": 30, "train.patience": 30, "train.seeds": 4}, rashomon.train
+    start = time.process_time()  # Not the clock: on a busy machine, the pauses would outlast the work.
+    whole = train("recipe.yaml", overrides=settings)
+    within, rng = (time.process_time() - start) / 10, random.Random(0)
     command = ["train", "recipe.yaml", "--register", "tone", *(f"--set={k}={v}" for k, v in settings.items())]
     assert all(
         kill_at_a_random_moment(workspace, ["rashomon", *command], "group", rng, within) for _ in range(10)

@@ -52,6 +52,7 @@ def load_classifier(folder: Path) -> tuple[Classifier, PreTrainedTokenizerBase, 
     stored = json.loads((folder / "classifier.json").read_bytes())
     require_format(stored.pop("format"), FORMAT, "This model")
     description = Description(**stored | {"design": Design(**stored["design"])})
+    tokenizer, _ = load_tokenizer(str(folder / "encoder"))
     classifier = Classifier(load_encoder(str(folder / "encoder")), description.design)
     classifier.head.load_state_dict(load_file(folder / "head.safetensors"))
-    return classifier, load_tokenizer(str(folder / "encoder"))[0], description
+    return classifier, tokenizer, description

@@ -8,6 +8,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from rashomon.reports.text import printable
 from rashomon.spec import results
 from rashomon.spec.records import HEADLINE, GroupSummary
 
@@ -133,5 +134,5 @@ def _brief(value: Any) -> str:
 
 
 def _table(rows: Sequence[Sequence[Any]], *headers: str) -> str:
-    printable = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
-    return tabulate(printable, headers, "simple" if headers else "plain", disable_numparse=True)
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    return tabulate(cells, headers, "simple" if headers else "plain", disable_numparse=True)

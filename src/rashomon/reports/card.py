@@ -18,11 +18,7 @@ def model_card(
 ) -> str:
     """Markdown. `recipe` has dotted keys; `served_seed` is None for an imported group."""
     splits = [_split_row(split, corpus.splits[split]) for split in SPLITS if split in corpus.splits]
-    settings = [
-        [text.markdown(key), text.markdown(text.setting(value))]
-        for key, value in recipe.items()
-        if value is not None and not key.startswith(("search", "sweep."))
-    ]
+    settings = [[text.markdown(key), text.markdown(text.setting(value))] for key, value in recipe.items()]
     return render(
         "card.md",
         name=name,
@@ -44,7 +40,7 @@ def _scores(seed_metrics: Mapping[int, Mapping[str, float]], served_seed: int | 
         [text.markdown(key), text.spread([scores[key] for scores in seed_metrics.values() if key in scores])]
         + [text.points(seed_metrics[seed].get(key)) for seed in served]
         for key in dict.fromkeys(key for scores in seed_metrics.values() for key in scores)
-        if key.startswith(("validation/", "test/")) and not key.endswith(("loss", "epoch"))
+        if key.startswith(("validation/", "test/"))
     ]
     headers = ["Metric", "All seeds", *(f"Served seed ({seed})" for seed in served)]
     return text.markdown_table(headers, rows) if rows else ""

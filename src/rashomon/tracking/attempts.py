@@ -27,11 +27,10 @@ LIBRARIES = ("torch", "transformers", "mlflow", "numpy", "optuna", "pingouin")
 
 @contextmanager
 def attempt(
-    store: Store, kind: str, name: str, key: str | None = None, parent: Run | None = None, **tags: object
+    store: Store, kind: str, name: str, key: str | None = None, parent: Run | None = None
 ) -> Iterator[Run]:
     """The run of this `key` that was left unfinished, or else a new one. A finished sweep also goes on."""
-    tags |= {"kind": kind, "name": name, "key": key, "parent": parent and parent.id, "process": _process()}
-    tags["heartbeat"] = time.time()
+    tags = {"kind": kind, "name": name, "key": key, "parent": parent and parent.id, "process": _process()}
     # The run that `mlflow run` made belongs to the command itself, not to its parts.
     given = None if parent or kind == "pilot" else os.environ.pop("MLFLOW_RUN_ID", None)
     with machine_lock(store.uri, "attempt", key or ""):
@@ -46,7 +45,7 @@ def attempt(
                 Run.get(store, given).tag(name=f"{name} (resumed)", description=pointer, continued=run.id)
         else:
             run = Run.get(store, given) if given else Run.create(store, name=name)
-        run.tag(**tags, **_provenance())
+        run.tag(**tags, heartbeat=time.time(), **_provenance())
     stop = threading.Event()
     threading.Thread(target=_beat, args=(run, stop), daemon=True).start()
     try:

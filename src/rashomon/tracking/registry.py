@@ -55,13 +55,13 @@ def resolve(store: Store, reference: str) -> Version:
     if not parts:
         raise UserError(f"{reference!r} names no model version. Write NAME/3 or NAME@champion.")
     name, number, alias = parts.groups()
-    known, numbers = aliases(store, name), [version.number for version in versions(store, name)]
+    known, found = aliases(store, name), {version.number: version for version in versions(store, name)}
     if alias is not None and alias not in known:
         raise UserError(f"{name} has no @{alias}. `rashomon models` lists its versions and aliases.")
-    wanted = known[alias] if alias else max(numbers, default=0) if number == "latest" else int(number)
-    if wanted not in numbers:
-        raise UserError(f"{name} has no version {wanted} that Rashomon registered. It has: {numbers}.")
-    return _version(store, store.client.get_model_version(name, str(wanted)))
+    wanted = known[alias] if alias else max(found, default=0) if number == "latest" else int(number)
+    if wanted not in found:
+        raise UserError(f"{name} has no version {wanted} that Rashomon registered. It has: {list(found)}.")
+    return found[wanted]
 
 
 def model_names(store: Store) -> list[str]:

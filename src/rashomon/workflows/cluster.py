@@ -65,7 +65,6 @@ def worker_environments(workers: int, gpus: int, threads: int) -> list[dict[str,
 
 @contextmanager
 def remote_cluster(address: str, store: Store) -> Iterator[Pool]:
-    store.require_reachable_from_afar()
     with dask.config.set(SETTINGS), ExitStack() as stack:
         try:
             client = stack.enter_context(Client(address, timeout=15, set_as_default=False))

@@ -68,21 +68,20 @@ def gate(
     held_out = group.corpus.splits.get(policy.split)
     fingerprint = held_out.fingerprint if held_out else "none"
     decision = Decision(
-        outcome="promoted"
-        if not failed
-        else "overridden"
-        if override and challenger.is_served
-        else "refused",
+        outcome="refused" if failed else "promoted",
         model=str(challenger),
         champion=str(champion) if champion else None,
-        reasons=[f"Override: {override}"] * bool(override and failed)
-        + (failed or [c.detail for c in checks]),
+        reasons=failed or [check.detail for check in checks],
         dry_run=dry_run,
         evidence=evidence | {"seeds": len(group.seeds), "fingerprint": fingerprint},
         report=run.store.link(run.id, "report.html") if comparison else None,
         run_id=run.id,
         times_gated_before=len(find_runs(run.store, everywhere=True, gated=fingerprint)),
     )
+    if failed and override:
+        decision = replace(decision, reasons=[f"Override: {override}", *failed])
+        if challenger.is_served:
+            decision = replace(decision, outcome="overridden")
     if not dry_run:
         decision = _carry_out(decision, challenger, champion)
         run.tag(gated=fingerprint)

@@ -12,6 +12,10 @@ class DivergedError(UserError):
     """The training loss stopped being a number."""
 
 
+class LostError(UserError):
+    """Something that was stored has since been deleted. Only the work that needs it should fail."""
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests the closest of `known`, or lists them when none is close."""
     names = list(known)

@@ -126,7 +126,7 @@ def test_a_run_on_another_machine_is_taken_over_only_if_its_heartbeat_has_stoppe
 
 
 def test_a_full_disk_costs_no_epoch(workspace, steps, monkeypatch):
-    expected, refusals, temporary = rashomon.train("recipe.yaml").metrics, [], runs.TemporaryDirectory
+    expected, refusals, temporary = rashomon.train("recipe.yaml").metrics, [], runs.scratch_folder
 
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -139,7 +139,7 @@ def test_a_full_disk_costs_no_epoch(workspace, steps, monkeypatch):
 
     steps.taken = 0
     monkeypatch.setattr(checkpoints, "save_file", full)
-    monkeypatch.setattr(runs, "TemporaryDirectory", full_for_a_while)
+    monkeypatch.setattr(runs, "scratch_folder", full_for_a_while)
     monkeypatch.setattr(store.time, "sleep", lambda _: None)
     result = rashomon.train("recipe.yaml")
     assert (result.metrics, steps.taken, len(refusals)) == (expected, 6 * STEPS_AN_EPOCH, 3)

@@ -3,22 +3,25 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import entities
+from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+from rashomon.spec.errors import LostError
 from rashomon.spec.recipe import digest
 from rashomon.spec.secrets import redact
+from rashomon.tracking.scratch import scratch_folder
 from rashomon.tracking.store import Store, local_path, patiently
 
 # Our tags all start with "rashomon."; these three are MLflow's own.
 MLFLOW_TAGS = {"parent": "mlflow.parentRunId", "name": "mlflow.runName", "description": "mlflow.note.content"}
+LOST_CURE = "Restore it from a backup, or train the model again."
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,14 @@ class Run:
     @classmethod
     @patiently
     def get(cls, store: Store, run_id: str) -> "Run":
-        return cls(store, run_id, store.client.get_run(run_id).info.artifact_uri)
+        """A deleted run can still be read. One that `mlflow gc` has purged raises LostError."""
+        try:
+            run = store.client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            raise LostError(f"Run {run_id} has been deleted from the store for good. {LOST_CURE}") from None
+        return cls(store, run_id, run.info.artifact_uri)
 
     @patiently
     def tag(self, **tags: object) -> None:
@@ -60,16 +70,20 @@ class Run:
 
     @patiently
     def log_file(self, path: str, write: Callable[[Path], object]) -> None:
-        with TemporaryDirectory() as folder:
-            write(file := Path(folder) / Path(path).name)
+        with scratch_folder() as folder:
+            file = folder / Path(path).name
+            write(file)
             self._artifacts.log_artifact(str(file), path.rpartition("/")[0] or None)
 
     def log_text(self, path: str, text: str) -> None:
         self.log_file(path, lambda file: file.write_text(text, encoding="utf-8"))
 
+    def has_file(self, path: str) -> bool:
+        return _exists(self._artifacts, path)
+
     @patiently
     def delete_file(self, path: str) -> None:
-        if any(file.path == path for file in self._artifacts.list_artifacts(None)):
+        if self.has_file(path):
             self._artifacts.delete_artifacts(path)
 
     @patiently
@@ -133,12 +147,38 @@ def all_pages(search: Callable[..., Any], **query: Any) -> Iterable[Any]:
 
 @contextmanager
 def fetched(store: Store, uri: str, path: str) -> Iterator[Path]:
-    """An artifact file or folder on this machine. A local one is not copied."""
-    if (folder := local_path(uri)) is not None:
-        yield folder / path
-        return
-    with TemporaryDirectory() as temporary:
-        yield Path(patiently(get_artifact_repository(uri, store.uri).download_artifacts)(path, temporary))
+    """An artifact file or folder on this machine. A local one is not copied.
+
+    Raises LostError if it is missing, or if the block misses a file inside the folder.
+    """
+    with ExitStack() as stack:
+        folder = local_path(uri)
+        if folder is None:
+            artifacts = get_artifact_repository(uri, store.uri)
+            if not _exists(artifacts, path):
+                raise _lost(uri, path)
+            folder = stack.enter_context(scratch_folder())
+            patiently(artifacts.download_artifacts)(path, str(folder))
+        if not (folder / path).exists():
+            raise _lost(uri, path)
+        try:
+            yield folder / path
+        except FileNotFoundError as error:
+            # Arrow and safetensors name the file only in the message.
+            if str(folder / path) not in str(error):
+                raise
+            raise _lost(uri, f"a file in {path}") from error
+
+
+@patiently
+def _exists(artifacts: ArtifactRepository, path: str) -> bool:
+    """By listing, since each kind of artifact store fails a download in its own way."""
+    parent = path.rpartition("/")[0] or None
+    return any(entry.path == path for entry in artifacts.list_artifacts(parent))
+
+
+def _lost(uri: str, what: str) -> LostError:
+    return LostError(f"The store has lost its artifacts: {what} is missing from {uri}. {LOST_CURE}")
 
 
 def _tags(tags: Mapping[str, object]) -> dict[str, str]:

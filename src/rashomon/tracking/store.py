@@ -22,6 +22,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import digest
+from rashomon.tracking.scratch import remove_abandoned_scratch
 
 log = logging.getLogger(__name__)
 logging.getLogger("mlflow").setLevel(logging.ERROR)
@@ -137,6 +138,7 @@ def open_store() -> Store:
         database = Path(uri.removeprefix("sqlite:///")).resolve()
         uri, home = f"sqlite:///{database}", database.parent
         home.mkdir(parents=True, exist_ok=True)
+    remove_abandoned_scratch()
     Store(uri, "").ping()
     # Processes that create one SQLite store at once crash. And MLflow keeps artifacts in the folder where
     # it opened the store, which must be the database's: the current one may be temporary.

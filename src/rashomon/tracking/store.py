@@ -41,6 +41,7 @@ COLUMNS = (
     "metrics.`test/f1_std`",
     "params.`recipe.model.architecture`",
     "params.`recipe.train.learning_rate`",
+    "tags.`rashomon.best.train.learning_rate`",
     "tags.`rashomon.verdict`",
 )
 SERVER_CURE = (

@@ -31,6 +31,8 @@ class Request:
     parent: Run | None = None
     """A study, sweep or demo. Within one, a finished group is not trained again; nor is a pilot, anywhere."""
     is_pilot: bool = False
+    selections: Sequence[Selection] | None = None
+    """Why the recipe lists the labels that it does, where a sweep's pilot chose them."""
 
     def __post_init__(self) -> None:
         if self.register is not None:
@@ -123,7 +125,7 @@ def _finished(bench: Workbench, request: Request, key: str) -> GroupSummary | No
 def _open(bench: Workbench, request: Request, outer: ExitStack) -> _Group | GroupSummary:
     recipe, kind = request.recipe, "pilot" if request.is_pilot else "group"
     setup = bench.setup(recipe, with_test=not request.is_pilot)
-    selections = select_labels(bench, recipe)
+    selections = request.selections or select_labels(bench, recipe)
     rows = training_rows(setup, recipe, selections)
     key = _key(request, setup, rows)
     if summary := _finished(bench, request, key):

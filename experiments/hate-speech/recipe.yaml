@@ -4,6 +4,7 @@ data:
   format: mhs
   path: ucberkeley-dlab/measuring-hate-speech
   label: hatespeech
+  split: annotator  # as in the paper: most held-out texts are also in training, rated by others
 model:
   encoder: FacebookAI/roberta-base
   max_length: 512

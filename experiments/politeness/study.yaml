@@ -1,4 +1,4 @@
-# The four architectures on real per-annotator data, small enough for a CPU.
+# The four architectures on real per-annotator data, small enough for a CPU. Scores are on new texts.
 name: politeness
 recipe: recipe.yaml
 register_as: politeness

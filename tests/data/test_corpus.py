@@ -30,9 +30,8 @@ def members(corpus, column="id"):
 
 
 def test_each_annotators_ratings_are_split_six_two_two_by_their_own_shuffle(load):
-    corpus = load(
-        cycling("x", "y", rows=20).merge(pd.Series(["007", "7"], name="who"), "cross"), annotator="who"
-    )
+    table = cycling("x", "y", rows=20).merge(pd.Series(["007", "7"], name="who"), "cross")
+    corpus = load(table, annotator="who", split="annotator")
     for name, size in (("train", 12), ("validation", 4), ("test", 4)):
         assert corpus.splits[name].rows["annotator"].value_counts().to_dict() == {"007": size, "7": size}
     train, test = corpus.splits["train"].rows, corpus.splits["test"].rows
@@ -53,7 +52,7 @@ def test_an_annotators_text_has_one_split_in_any_row_order(pairs, random):
     found = set()
     for order in (pairs, random.sample(pairs, len(pairs))):
         rows = pd.DataFrame(order, columns=["annotator", "text"])
-        found |= set(zip(order, divide(rows, True, (6, 2, 2), 0), strict=True))
+        found |= set(zip(order, divide(rows, np.ones((len(rows), 1)), True, (6, 2, 2), 0), strict=True))
     assert len(found) == len(set(pairs))
 
 

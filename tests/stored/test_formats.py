@@ -15,6 +15,7 @@ from sqlalchemy import create_engine
 import rashomon
 from rashomon.training.loop import _Fit
 
+UPGRADE = {"data.split": "annotator"}  # The default when format 1 was written; see CHANGELOG.md.
 LOCATIONS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
@@ -51,9 +52,8 @@ def test_versions_compare_predict_and_roll_back_as_they_did(expected):
 
 
 def test_a_sweep_continues(expected):
-    assert [trial.run_id for trial in rashomon.sweep("recipe.yaml", trials=3).trials[:2]] == expected[
-        "trials"
-    ]
+    swept = rashomon.sweep("recipe.yaml", trials=3, overrides=UPGRADE)
+    assert [trial.run_id for trial in swept.trials[:2]] == expected["trials"]
 
 
 def test_an_interrupted_seed_continues_from_its_checkpoint(expected, monkeypatch):
@@ -61,4 +61,5 @@ def test_an_interrupted_seed_continues_from_its_checkpoint(expected, monkeypatch
     monkeypatch.setattr(
         _Fit, "run_epoch", lambda fit, *given: trained.append(len(fit.epochs)) or run_epoch(fit, *given)
     )
-    assert (rashomon.train("recipe.yaml", seeds=1).seeds[0].epochs, trained) == (2, [1])
+    resumed = rashomon.train("recipe.yaml", seeds=1, overrides=UPGRADE)
+    assert (resumed.seeds[0].epochs, trained) == (2, [1])

@@ -10,6 +10,7 @@ from rashomon.data.findings import Tally, place, refuse
 from rashomon.data.identity import example_ids, gold_names, make_split
 from rashomon.data.labels import Gold, from_columns, from_names
 from rashomon.data.limits import MAX_ANNOTATORS, require_at_most
+from rashomon.data.seen import one_form, seen_share, text_keys
 from rashomon.data.splits import divide
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Data
@@ -27,11 +28,11 @@ def load_corpus(data: Data) -> Corpus:
     else:
         source = sources.read_source(data, tally)
         rows = _filtered(source.rows, data, tally)
-    # Labels are read last, so that every label column of a file gets the same splits.
-    rows = rows.assign(split=_assigned(rows, data))
     gold = _gold(rows, source.task, data, tally)
+    # Rows with no label are left out after splitting, so that gaps in a label column move no other row.
+    rows = rows.assign(split=_assigned(rows, gold, data))
     splits = _splits(rows, gold, data, tally)
-    _describe(splits, gold.labels, tally)
+    _describe(Corpus(gold.task, gold.labels, splits), tally)
     if data.majority_vote:
         splits["train"] = _voted(splits["train"], gold, tally)
     tally.counts |= {f"{name}_rows": len(split.rows) for name, split in splits.items()}
@@ -89,7 +90,7 @@ def _filtered(rows: pd.DataFrame, data: Data, tally: Tally) -> pd.DataFrame:
     return rows
 
 
-def _assigned(rows: pd.DataFrame, data: Data) -> np.ndarray:
+def _assigned(rows: pd.DataFrame, gold: Gold, data: Data) -> np.ndarray:
     """Given splits stand. Without a validation split, one is taken from the training rows."""
     split = rows["split"].to_numpy(dtype=object, copy=True)
     given = set(rows["split"].unique()) | (
@@ -98,9 +99,10 @@ def _assigned(rows: pd.DataFrame, data: Data) -> np.ndarray:
     if "validation" in given:
         _refuse_set(data, dict.fromkeys(("split", "ratios", "split_seed"), "the splits are given"))
     elif (free := split != "test").any():
-        by_annotator = bool(data.annotator) and data.split != "text"
         ratios = data.ratios if "" in given else data.ratios[:2]
-        split[free] = divide(rows[free], by_annotator, ratios, data.split_seed)
+        split[free] = divide(
+            rows[free], gold.targets[free], data.split == "annotator", ratios, data.split_seed
+        )
     return split
 
 
@@ -113,7 +115,7 @@ def _gold(rows: pd.DataFrame, task: TaskKind | None, data: Data, tally: Tally) -
     gold = from_names(cells.iloc[:, 0], data.label_separator, data.classes, tally)
     if not data.label_separator:
         return gold
-    # An empty list is an answer, unless the whole test split is empty.
+    # An empty list is an answer, unless a given test split has nothing else.
     test = (rows["split"] == "test").to_numpy()
     withheld = test & gold.blank[test].all()
     tally.add("empty_label_lists", (gold.blank & ~withheld).sum(), "Empty label cells read as no label")
@@ -148,8 +150,10 @@ def _splits(rows: pd.DataFrame, gold: Gold, data: Data, tally: Tally) -> dict[st
     return splits
 
 
-def _describe(splits: dict[str, Split], labels: tuple[str, ...], tally: Tally) -> None:
+def _describe(corpus: Corpus, tally: Tally) -> None:
+    splits, labels = corpus.splits, corpus.labels
     rows = pd.concat({name: split.rows[["text", "annotator"]] for name, split in splits.items()})
+    rows["text"] = text_keys(rows["text"])
     pairs = rows.reset_index(level=0, names=["split", "row"])
     repeats = pairs.duplicated()
     what = "repeat an annotator's text" if (rows["annotator"] != "").any() else "repeat a text"
@@ -161,8 +165,8 @@ def _describe(splits: dict[str, Split], labels: tuple[str, ...], tally: Tally) -
     train = splits["train"].rows
     for name, split in splits.items():
         if name != "train":
-            seen = split.rows["text"].isin(train["text"].unique()).mean()
-            tally.counts[f"{name}_texts_seen_share"] = float(seen)
+            seen = seen_share(corpus, name)
+            tally.counts[f"{name}_texts_seen_share"] = seen
             if seen:
                 tally.notes.append(f"{seen:.1%} of {name} rows have a text that is also in training.")
             unseen = ~split.rows["annotator"].isin(train["annotator"].unique())
@@ -176,7 +180,8 @@ def _describe(splits: dict[str, Split], labels: tuple[str, ...], tally: Tally) -
 
 def _voted(train: Split, gold: Gold, tally: Tally) -> Split:
     """One row a text. A tie goes to the class that is commoner in training, or to a label's presence."""
-    keys = [train.rows["text"], train.rows["context"]]
+    ratings = train.rows.assign(text=one_form(train.rows["text"]))
+    keys = [ratings["text"], ratings["context"]]
     shares = pd.DataFrame(train.targets).groupby(keys).mean().to_numpy()
     if gold.task == "multi_class":
         leading = shares == shares.max(axis=1, keepdims=True)
@@ -184,7 +189,7 @@ def _voted(train: Split, gold: Gold, tally: Tally) -> Split:
         targets, tied = np.eye(len(gold.labels))[winner], leading.sum(axis=1) > 1
     else:
         targets, tied = shares >= 0.5, (shares == 0.5).any(axis=1)
-    rows = train.rows.drop_duplicates(["text", "context"]).sort_values(["text", "context"])
+    rows = ratings.drop_duplicates(["text", "context"]).sort_values(["text", "context"])
     rows = rows.assign(annotator="", id=example_ids(rows["text"], [""] * len(rows)))
     tally.add("rows_merged_by_vote", len(train.rows) - len(rows), "Training rows merged by majority vote")
     tally.add("tied_votes", tied.sum(), "Training texts with a tied vote")

@@ -58,11 +58,12 @@ class Data(Section):
     """A column of unique example ids. By default an id is a hash of the text and the annotator."""
     group: str | None = None
     """A column, such as a document id, whose rows stay together in a split by text and in the
-    bootstrap. By default the text."""
+    bootstrap. By default the text. Groups that share a text are joined."""
     min_ratings: PositiveInt | None = None
     """Leave out annotators with fewer ratings. By default 20 for `mhs`, else 1."""
     split: Literal["annotator", "text"] | None = None
-    """Divide each annotator's ratings, or whole texts. By default `annotator` where there are annotators."""
+    """By default `text`: whole texts are divided, so scores are on new texts. `annotator` divides each
+    annotator's ratings, so most held-out texts are also in training."""
     split_column: str | None = None
     """A column that assigns each row to `train`, `validation` or `test`."""
     ratios: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.6, 0.2, 0.2)

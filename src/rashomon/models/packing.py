@@ -16,7 +16,9 @@ from transformers import AttentionInterface, PreTrainedConfig, PreTrainedModel
 from rashomon.models import cpu_layers
 from rashomon.models.tokens import Sequences
 
-ATTENTION = "rashomon_packed"
+# transformers has one table of attention functions for the whole process. Each registered model carries
+# this package under a name of its own, and so gets an entry of its own.
+ATTENTION = f"{__name__.partition('.')[0]}_packed"
 # Encoders with absolute positions and full attention. Relative or local attention needs padded rows.
 ROBERTA_LIKE = ("roberta", "xlm-roberta", "camembert")
 PACKABLE = ("bert", "electra", "distilbert", *ROBERTA_LIKE)

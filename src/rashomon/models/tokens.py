@@ -75,6 +75,22 @@ def tokenise(tokenizer: PreTrainedTokenizerBase, design: Design, rows: pd.DataFr
     return Inputs(Sequences(*map(torch.from_numpy, arrays)), row, sequence, annotator, truncated)
 
 
+def token_ids_of_row(inputs: Inputs, row: int) -> list[list[int]]:
+    """What the encoder reads for a row: one sequence, or one for each panel member."""
+    first, end = inputs.row.searchsorted([row, row + 1])
+    ids, starts = inputs.sequences.ids, inputs.sequences.starts
+    return [ids[starts[index] :][: inputs.lengths[index]].tolist() for index in inputs.sequence[first:end]]
+
+
+def unknown_share(tokenizer: PreTrainedTokenizerBase, texts: pd.Series) -> float:
+    """The share of these texts' tokens that the tokenizer does not know, from a sample if they are many."""
+    distinct = texts.drop_duplicates()
+    sample = distinct.sample(min(len(distinct), TEXTS_AT_ONCE), random_state=0)
+    tokenised = tokenizer(sample.tolist(), add_special_tokens=False, return_attention_mask=False).input_ids
+    unknown = sum(ids.count(tokenizer.unk_token_id) for ids in tokenised)
+    return unknown / max(1, sum(map(len, tokenised)))
+
+
 def _special_tokens(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
     """The ids that the tokenizer puts before and after a text."""
     probe = tokenizer("a", return_special_tokens_mask=True)

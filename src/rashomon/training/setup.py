@@ -13,11 +13,15 @@ from rashomon.analysis.tasks import Task, make_task
 from rashomon.models import vocabulary
 from rashomon.models.classifier import Classifier
 from rashomon.models.design import make_design
-from rashomon.models.encoders import load_encoder, load_tokenizer
+from rashomon.models.encoders import load_encoder, load_tokenizer, reads_ahead, require_embeddings
 from rashomon.models.inference import best_device, text_vectors
-from rashomon.models.tokens import Inputs, tokenise
+from rashomon.models.snapshots import Snapshot, take_snapshot
+from rashomon.models.tokens import Inputs, tokenise, unknown_share
+from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Model, digest
 from rashomon.spec.records import Corpus
+
+NOTABLE_UNKNOWN_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,17 @@ class Setup:
     token_ids: Tensor
     key: str
     """Changes with any row, label, token or pretrained weight, and with the order of rows."""
+    snapshot: Snapshot
+    """The encoder's files as they were when it was loaded."""
+
+    @property
+    def tags(self) -> dict[str, str | None]:
+        """For every run that can be continued or reused. `workflows.keys.with_own_key` reads them."""
+        return {
+            "setup": self.key,
+            "encoder_configuration": self.snapshot.configuration,
+            "encoder_revision": self.snapshot.revision,
+        }
 
     @property
     def task(self) -> Task:
@@ -44,10 +59,23 @@ class Setup:
 def prepare(corpus: Corpus, model: Model) -> Setup:
     tokenizer, limit = load_tokenizer(model.encoder)
     encoder = load_encoder(model.encoder)
+    snapshot = take_snapshot(model.encoder, tokenizer, encoder)
     size = len(vocabulary.word_table(encoder).weight)
-    design = make_design(
-        model.architecture, corpus.splits["train"], tokenizer, size, min(model.max_length, limit)
-    )
+    require_embeddings(tokenizer, size)
+    train = corpus.splits["train"]
+    if (train.rows["context"] != "").any() and not reads_ahead(encoder):
+        raise UserError(
+            "model.encoder is a decoder: it reads from left to right, and would never see the context, "
+            "which follows the text. Set data.context to 0, or choose an encoder such as RoBERTa."
+        )
+    unknown = unknown_share(tokenizer, train.rows["text"])
+    if unknown >= NOTABLE_UNKNOWN_SHARE:
+        note = (
+            f"{unknown:.0%} of the training texts' tokens are unknown to the encoder, which cannot tell them "
+            "apart. Set model.encoder to one that knows this language, script or set of emoji."
+        )
+        corpus = replace(corpus, notes=(*corpus.notes, note))
+    design = make_design(model.architecture, train, tokenizer, size, min(model.max_length, limit))
     inputs = {name: tokenise(tokenizer, design, split.rows) for name, split in corpus.splits.items()}
     used = torch.cat([split.sequences.ids.unique() for split in inputs.values()])
     token_ids = vocabulary.narrow(encoder, used, design.new_tokens)
@@ -64,4 +92,4 @@ def prepare(corpus: Corpus, model: Model) -> Setup:
             name: replace(split, vectors=text_vectors(classifier, split)) for name, split in inputs.items()
         }
         classifier.encoder = None
-    return Setup(corpus, inputs, classifier.cpu(), token_ids, key)
+    return Setup(corpus, inputs, classifier.cpu(), token_ids, key, snapshot)

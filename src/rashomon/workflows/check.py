@@ -32,7 +32,7 @@ def check(recipe: str | Path | Recipe, *, overrides: Overrides | None = None) ->
             for name, split in corpus.splits.items()
             if split.targets is not None
         },
-        notes=corpus.notes,
+        notes=setup.corpus.notes,
     )
 
 

@@ -1,10 +1,29 @@
 """Hashes that tell whether stored work is the work that is being asked for."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rashomon.data.upsampling import upsampled_rows
 from rashomon.spec.recipe import Recipe, digest
+from rashomon.tracking.runs import find_runs
+from rashomon.tracking.store import Store
 from rashomon.training.setup import Setup
+
+
+def with_own_key(store: Store, setup: Setup) -> Setup:
+    """Keep work on a changed config.json or tokenizer apart from the work that was done before the change.
+
+    The plain key leaves those files out, and stored work is found by it. So the first configuration to
+    be trained in a store keeps the plain key, and any other gets a key that includes its own digest.
+    """
+    configuration = setup.snapshot.configuration
+    own_key = digest(setup.key, configuration)
+    holders = find_runs(store, setup=setup.key)
+    is_taken = any(found.tags["encoder_configuration"] != configuration for found in holders)
+    if is_taken or find_runs(store, setup=own_key):
+        return replace(setup, key=own_key)
+    return setup
 
 
 def effect(setup: Setup, recipe: Recipe, rows: np.ndarray) -> str:

@@ -1,7 +1,7 @@
 """What the training commands share: the store, the workers, and data that is loaded and tokenised once."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +10,7 @@ import torch
 
 from rashomon.data.corpus import load_corpus
 from rashomon.data.upsampling import upsampled_rows
+from rashomon.models.snapshots import Snapshot, pin_encoder
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Data, Model, Recipe
 from rashomon.spec.records import Corpus
@@ -17,6 +18,7 @@ from rashomon.tracking import registry
 from rashomon.tracking.store import open_store
 from rashomon.training import engine
 from rashomon.training.setup import Setup, prepare
+from rashomon.workflows.keys import with_own_key
 from rashomon.workflows.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,8 @@ class Workbench:
         self._corpora: dict[Data, Corpus] = {}
         self._setups: dict[tuple[Data, Model, bool], Setup] = {}
         self._encoders: dict[str, str] = {}
+        self._snapshots: dict[str, Snapshot] = {}
+        self._told: set[str] = set()
 
     @cached_property
     def pool(self) -> Pool:
@@ -49,8 +53,7 @@ class Workbench:
     def corpus(self, data: Data) -> Corpus:
         if data not in self._corpora:
             self._corpora[data] = load_corpus(data)
-            for note in self._corpora[data].notes:
-                log.info(note)
+            self._tell(self._corpora[data].notes)
         return self._corpora[data]
 
     def setup(self, recipe: Recipe, with_test: bool = True) -> Setup:
@@ -61,7 +64,11 @@ class Workbench:
             splits = {name: split for name, split in corpus.splits.items() if with_test or name != "test"}
             model = recipe.model.model_copy(update={"encoder": self.encoder(recipe)})
             self._setups = dict(list(self._setups.items())[-2:])  # Each holds an encoder's weights.
-            self._setups[key] = prepare(replace(corpus, splits=splits), model)
+            setup = prepare(replace(corpus, splits=splits), model)
+            first = self._snapshots.setdefault(model.encoder, setup.snapshot)
+            first.require_same(setup.snapshot, recipe.model.encoder)
+            self._tell(setup.corpus.notes)
+            self._setups[key] = with_own_key(self.store, setup)
         check_against_data(recipe, self._setups[key])
         return self._setups[key]
 
@@ -70,6 +77,12 @@ class Workbench:
         if name not in self._encoders:
             self._encoders[name] = self._stack.enter_context(encoder_folder(name))
         return self._encoders[name]
+
+    def _tell(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            if note not in self._told:
+                self._told.add(note)
+                log.info("%s", note)
 
 
 def check_against_data(recipe: Recipe, setup: Setup) -> None:
@@ -81,9 +94,9 @@ def check_against_data(recipe: Recipe, setup: Setup) -> None:
 
 @contextmanager
 def encoder_folder(name: str) -> Iterator[str]:
-    """A name or folder that transformers can load."""
+    """Where transformers can load the encoder from, at one revision for the whole command."""
     if not name.startswith("models:/"):
-        yield name
+        yield pin_encoder(name)
         return
     with registry.resolve(open_store(), name).classifier() as folder:
         yield str(folder / "encoder")

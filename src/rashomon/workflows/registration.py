@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from rashomon.reports.card import model_card
 from rashomon.spec.recipe import Recipe
 from rashomon.spec.records import Corpus, served_seed
-from rashomon.tracking import formats, registry
+from rashomon.tracking import registry
 from rashomon.tracking.formats import Manifest
 from rashomon.tracking.runs import Run
+from rashomon.workflows.kept_weights import kept_weights
 
 if TYPE_CHECKING:
     from rashomon.training.setup import Setup
@@ -39,7 +40,7 @@ def register_trained(
     outputs |= {f"p({label})": float for label in corpus.labels}
     outputs |= {"unseen_annotator": bool} if design.annotators else {}
     card = _card(run, name, manifest, corpus, best.seed, warnings)
-    with TemporaryDirectory() as temporary, Run.get(run.store, best.run_id).file(formats.WEIGHTS) as weights:
+    with TemporaryDirectory() as temporary, kept_weights(run, best.run_id) as weights:
         folder = Path(temporary, "classifier")
         save_classifier(folder, description, encoder, setup.token_ids, load_file(weights))
         model_id = log_model(run, folder, card, outputs, bool(design.annotators))

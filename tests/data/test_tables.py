@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import zipfile
 
 import pandas as pd
 import pytest
@@ -120,3 +121,52 @@ def test_a_file_past_a_limit_is_refused(write, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(UserError, match="Too many bytes"):
         cells(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", CLEAN),
+        ("a.csv", "A title\n\n" + CLEAN + "\n"),
+        ("a.jsonl", FRAME.to_json(orient="records", lines=True)),
+        ("a.parquet", FRAME.to_parquet()),
+    ],
+    ids=["csv", "titled", "jsonl", "parquet"],
+)
+def test_exactly_as_many_rows_as_the_limit_are_read(write, monkeypatch, name, content):
+    monkeypatch.setattr(tables, "MAX_ROWS", 3)
+    assert cells(write(content, name)) == CELLS
+    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    with pytest.raises(UserError, match="Too many rows"):
+        cells(write(content, name))
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.csv", CLEAN), ("a.jsonl", '{"text": "x", "who": "a"}')])
+def test_blank_lines_are_not_read_without_end(write, monkeypatch, name, start):
+    for module in (tables, files):
+        monkeypatch.setattr(module, "MAX_ROWS", 10)
+    with pytest.raises(UserError, match="Too many blank"):
+        cells(write(start + "\n" * 1000, name))
+
+
+def test_a_small_gz_file_that_unpacks_to_10_gb_is_refused(write):
+    path = write(gzip.compress(b"a" * 10_000_000) * 1000, "a.csv.gz")
+    assert path.stat().st_size < 16_000_000
+    with pytest.raises(UserError, match=r"Too many bytes in .*a\.csv\.gz once it is unpacked"):
+        cells(path)
+
+
+def test_a_small_workbook_that_unpacks_to_a_huge_one_is_refused(tmp_path):
+    FRAME.to_excel(path := tmp_path / "a.xlsx")
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as book, book.open("xl/filler.xml", "w") as part:
+        for _ in range(21):
+            part.write(b" " * 10_000_000)
+    with pytest.raises(UserError, match=r"Too many bytes in .*a\.xlsx once it is unpacked"):
+        cells(path)
+
+
+def test_one_endless_line_is_refused_unless_it_is_a_json_array(write):
+    text = "a" * 20_000_001
+    with pytest.raises(UserError, match=r"Too many characters in .*a\.csv, line 2"):
+        cells(write(f"text,who\n{text},x\n", "a.csv"))
+    assert cells(write(f'[{{"other": "{text}", "text": "x", "who": "a"}}]', "a.json")) == [["x", "a"]]

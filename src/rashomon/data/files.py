@@ -4,10 +4,22 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
+from zipfile import BadZipFile, ZipFile
 
-from rashomon.data.limits import MAX_BYTES, MAX_WORKBOOK_BYTES, require_at_most
+from rashomon.data.limits import (
+    MAX_BYTES,
+    MAX_EXPANSION,
+    MAX_LINE_CHARACTERS,
+    MAX_ROWS,
+    MAX_WORKBOOK_BYTES,
+    SMALL_UNPACKED_BYTES,
+    require_at_most,
+    too_many,
+)
 from rashomon.spec.errors import UserError
 
 
@@ -21,18 +33,46 @@ def require_file(path: Path) -> None:
         raise UserError(f"{path} is a folder; name a file." if path.is_dir() else f"There is no file {path}.")
     limit = MAX_WORKBOOK_BYTES if suffix(path) == ".xlsx" else MAX_BYTES
     require_at_most(limit, path.stat().st_size, f"bytes in {path}", "Save the columns you need as Parquet.")
+    # A damaged file is left to its reader, which says what is wrong with it.
+    with suppress(OSError, EOFError, zlib.error, BadZipFile):
+        if path.suffix.lower() == ".gz":
+            _check_gzip(path)
+        elif path.suffix.lower() == ".xlsx":
+            _check_workbook(path)
 
 
-def text_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+def _unpacked_limit(path: Path, always_allowed: int) -> int:
+    return min(MAX_BYTES, max(always_allowed, MAX_EXPANSION * path.stat().st_size))
+
+
+def _check_gzip(path: Path) -> None:
+    """By unpacking it, since a .gz file states its size only modulo 4 GB."""
+    limit, unpacked = _unpacked_limit(path, SMALL_UNPACKED_BYTES), 0
+    with gzip.open(path) as file:
+        while block := file.read(2**20):
+            unpacked += len(block)
+            if unpacked > limit:
+                cure = "If it is the right file, unpack it and keep the rows and columns you need."
+                raise too_many(limit, f"bytes in {path} once it is unpacked", cure)
+
+
+def _check_workbook(path: Path) -> None:
+    """The stated sizes can be trusted, since `zipfile` reads no further than they say."""
+    with ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    limit = _unpacked_limit(path, MAX_WORKBOOK_BYTES)
+    require_at_most(limit, unpacked, f"bytes in {path} once it is unpacked", "Save the table as .csv.")
+
+
+def text_lines(path: Path, encoding: str = "utf-8", longest: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
     """The file's lines, each ending in a line feed however it was saved."""
     try:
-        with _open(path, encoding, "strict") as file:
-            yield from file
+        yield from _lines(path, encoding, "strict", longest)
     except UnicodeDecodeError as error:
         line = 1
         if "BOM" not in error.reason:
-            with _open(path, encoding, "replace") as file:
-                line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), 1)
+            lines = _lines(path, encoding, "replace", longest)
+            line = next((number for number, text in enumerate(lines, 1) if "\ufffd" in text), 1)
         raise UserError(
             f"{path}, line {line}: not {encoding} text. Save the file as UTF-8, or name its encoding "
             "(such as cp1252 or utf-16) in a recipe's data.encoding."
@@ -45,8 +85,12 @@ def text_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
 
 def json_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a JSON Lines file, with its line."""
+    blank = 0
     for number, line in enumerate(text_lines(path, encoding), 1):
         if line.isspace():
+            blank += 1
+            if blank > MAX_ROWS:
+                raise too_many(MAX_ROWS, f"blank lines in {path}", "Remove them.")
             continue
         try:
             record = json.loads(line)
@@ -55,6 +99,16 @@ def json_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, dict[
         if not isinstance(record, dict):
             raise UserError(f"{path}, line {number}: not a JSON object. Write one whole object on each line.")
         yield number, record
+
+
+def _lines(path: Path, encoding: str, errors: str, longest: int) -> Iterator[str]:
+    """A line that is too long is refused before all of it is in memory."""
+    with _open(path, encoding, errors) as file:
+        for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), 1):
+            if len(line) > longest and not line.endswith("\n"):
+                cure = "Write each row on a line of its own."
+                raise too_many(longest, f"characters in {path}, line {number}", cure)
+            yield line
 
 
 def _open(path: Path, encoding: str, errors: str) -> TextIO:

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from rashomon.data.files import json_lines, require_file, suffix, text_lines
 from rashomon.data.headers import SEARCHED_ROWS, Wanted, fold
-from rashomon.data.limits import MAX_ROWS, require_at_most
+from rashomon.data.limits import MAX_BYTES, MAX_ROWS, require_at_most, too_many
 from rashomon.spec.cells import tidy
 from rashomon.spec.errors import UserError, nearest
 
@@ -87,7 +87,8 @@ def _json(path: Path, wanted: Wanted, encoding: str) -> Table:
             keys |= {key: wanted.others or fold(key) in names for key in record}
         lines.append(line)
         records.append({key: _text(value) for key, value in record.items() if keys[key]})
-        require_at_most(MAX_ROWS, len(lines), "rows in one file", _SAMPLE)
+        if len(lines) > MAX_ROWS:
+            raise too_many(MAX_ROWS, f"rows in {path}", _SAMPLE)
     header = list(keys)
     cells = {
         name: [record.get(header[index], "") for record in records]
@@ -99,7 +100,7 @@ def _json(path: Path, wanted: Wanted, encoding: str) -> Table:
 def _json_array(path: Path, encoding: str) -> list[dict[str, Any]]:
     """The objects of a file that is one array of them; otherwise none, since `.json` may also hold lines."""
     with suppress(ValueError, RecursionError):
-        content = json.loads("".join(text_lines(path, encoding)))
+        content = json.loads("".join(text_lines(path, encoding, longest=MAX_BYTES)))  # Often one line.
         if isinstance(content, list) and all(isinstance(record, dict) for record in content):
             return content
     return []
@@ -195,10 +196,12 @@ def _grid(rows: Rows, path: Path, unit: str, wanted: Wanted, columns: Sequence[s
     positions, width = wanted.positions(header, path), len(header)
     cells: dict[str, list[str]] = {name: [] for name in positions}
     lines: list[int] = []
-    for line, row in islice(chain(top[skipped:], rows), MAX_ROWS + 1):
+    for line, row in chain(top[skipped:], rows):
         # With one column, an empty cell or one that equals the header is a text like any other.
         if not width == len(row) == 1 and (row[:width] == header or not any(map(str.strip, row))):
             skipped += 1
+            if skipped > SEARCHED_ROWS + MAX_ROWS:
+                raise too_many(MAX_ROWS, f"blank rows and repeated headers in {path}", "Remove them.")
             continue
         # In a sheet, a cell beside the table is a remark. In text, it is the rest of a cell cut in two.
         if len(row) < width or (unit == "line" and len(row) > width and any(map(str.strip, row[width:]))):
@@ -207,9 +210,10 @@ def _grid(rows: Rows, path: Path, unit: str, wanted: Wanted, columns: Sequence[s
                 "Put quotes around a cell that holds a separator or a line break, or remove the row."
             )
         lines.append(line)
+        if len(lines) > MAX_ROWS:
+            raise too_many(MAX_ROWS, f"rows in {path}", _SAMPLE)
         for name, index in positions.items():
             cells[name].append(row[index])
-    require_at_most(MAX_ROWS, len(lines) + skipped, f"rows in {path}", _SAMPLE)
     return Table(_frame(cells, f"{path}, {unit}", lines), skipped - (not columns))
 
 

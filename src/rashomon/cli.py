@@ -1,8 +1,10 @@
 """The command line. It only parses and prints, and imports a command's code once its input is valid."""
 
 import argparse
+import errno
 import json
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -91,22 +93,40 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
     command, as_json = options.pop("command"), options.pop("json")
+    # MLflow reads this as it is imported. It would print a traceback for each call that is tried again.
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
     try:
         with _progress_on_stderr(), _interruptible():
             _validate(options)
             result = getattr(rashomon, rashomon.COMMANDS[command])(**options)
-    except (UserError, PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
-        print(f"rashomon: {redact(str(error))}", file=sys.stderr)
+        if result is not None:
+            _print(result, as_json)
+    except (UserError, OSError) as error:
+        print(f"rashomon: {redact(_explain(error))}", file=sys.stderr)
         return MISTAKE
     except KeyboardInterrupt as interruption:
         advice = " The same command goes on from here." if "workers" in options else ""
         print(f"\nrashomon: stopped.{advice}", file=sys.stderr)
         return 128 + (interruption.args[0] if interruption.args else signal.SIGINT)
+    return REFUSED if command == "promote" and result.outcome == "refused" else 0
+
+
+def _print(result: Any, as_json: bool) -> None:
     from rashomon import printing
 
-    if result is not None:
-        print(json.dumps(printing.as_json(result)) if as_json else printing.as_text(result))
-    return REFUSED if command == "promote" and result.outcome == "refused" else 0
+    print(json.dumps(printing.as_json(result)) if as_json else printing.as_text(result), flush=True)
+
+
+def _explain(error: UserError | OSError) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT):
+        return cause
+    return (
+        f"{cause} Check the permissions and the free space there, or use another place: --out moves the "
+        "results, MLFLOW_TRACKING_URI the store, and RASHOMON_STATE the checkpoints and locks."
+    )
 
 
 def _validate(options: dict[str, Any]) -> None:

@@ -14,9 +14,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from rashomon import cli
+from rashomon.spec.recipe import Recipe
 
 FLAGS = ("json", "dry-run")
 POSITIONAL = ("recipe", "file", "data", "a", "b", "model", "name", "input", "truth-dir", "run-file")
+RECIPE_COMMANDS = ("demo", "check", "train", "sweep", "study")
 
 
 def command_line(command: str, parameters: dict[str, str], project: Path) -> list[str]:
@@ -27,7 +29,10 @@ def command_line(command: str, parameters: dict[str, str], project: Path) -> lis
             continue
         if option in ("recipe", "file", "policy") and not Path(value).exists() and (project / value).exists():
             value = str(project / value)  # One that the project ships, as when it is run from a git URL.
-        if option in POSITIONAL:
+        # `name`, `data` and `model` are recipe keys to these commands, and arguments to the others.
+        if command in RECIPE_COMMANDS and ("." in name or name in Recipe.model_fields):
+            options.append(f"--set={name}={value}")
+        elif option in POSITIONAL:
             positional.append(value)
         elif option == "run-dirs":
             positional += [value] if Path(value).exists() else shlex.split(value)
@@ -36,7 +41,7 @@ def command_line(command: str, parameters: dict[str, str], project: Path) -> lis
         elif option == "set":
             options += [f"--set={assignment}" for assignment in shlex.split(value)]
         else:
-            options.append(f"--set={name}={value}" if "." in name else f"--{option}={value}")
+            options.append(f"--{option}={value}")
     return [command, *options, *(["--", *positional] if positional else [])]
 
 

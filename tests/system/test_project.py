@@ -35,6 +35,8 @@ def test_every_entry_point_runs_on_a_users_own_files(workspace, reference, encod
         recipe="recipe.yaml",
         seeds=2,
         register="tone",
+        name="x",
+        upsampling="{}",
         set="train.epochs=2 'data.path=my data/it'\\''s mine.csv'",
     )
     logged = workspace.client.get_run(trained["run_id"])
@@ -42,6 +44,7 @@ def test_every_entry_point_runs_on_a_users_own_files(workspace, reference, encod
         "train",
         "2",
     )
+    assert (logged.info.run_name, logged.data.params["recipe.upsampling.factor"]) == ("x", "4")
     assert (trained["model"], len(trained["seeds"])) == ("tone/1", 2)
     swept = run("sweep", recipe="recipe.yaml", trials=2, seeds=1, register="tone")
     assert (len(swept["trials"]), swept["model"], Path(swept["best_recipe"]).exists()) == (2, "tone/2", True)

@@ -42,12 +42,9 @@ def test_the_metrics_file_has_a_row_for_each_metric_and_label(comparison, tmp_pa
     )
 
 
-def test_an_earlier_comparisons_tables_are_removed_and_other_files_kept(comparison, tmp_path):
-    (tmp_path / "mine.csv").touch()
-    write_comparison(comparison, tmp_path)
-    assert (tmp_path / "annotators.csv").exists()
-    write_comparison(replace(comparison, maps=None), tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"mine.csv", "metrics.csv", "report.html"}
+def test_only_the_tables_that_apply_are_written(comparison, tmp_path):
+    written = write_comparison(replace(comparison, maps=None), tmp_path)
+    assert set(written) == set(tmp_path.iterdir()) == {tmp_path / "metrics.csv", tmp_path / "report.html"}
 
 
 def test_the_report_opens_with_the_verdict_and_keeps_its_order(comparison, tmp_path):

@@ -37,3 +37,11 @@ def test_the_upsampling_page_gives_each_chosen_labels_reason_and_counts():
     page = label_distribution(["rare", "common"], np.array([7, 90]), np.array([28, 93]), chosen)
     assert "1 of 2 labels upsampled" in page
     assert re.search(r"rare<td[^>]*>F1 is low<td[^>]*>7<td[^>]*>28\n", page)
+
+
+def test_the_page_tells_too_few_trials_from_no_effect():
+    trials = [Trial(0, "COMPLETE", {"train.epochs": 2}, 0.4)]
+    too_few, no_effect = sweep_report("values", trials, None), sweep_report("values", trials, {})
+    assert "It takes 10 trials" in too_few
+    assert "No parameter explains more" in no_effect
+    assert "importance" not in plots_of(too_few) | plots_of(no_effect)

@@ -1,3 +1,5 @@
+import json
+import re
 from pathlib import Path
 
 import pytest
@@ -5,8 +7,9 @@ import pytest
 import rashomon
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import load_recipe
+from rashomon.training import loop
 from rashomon.training.setup import Setup
-from rashomon.workflows import workbench
+from rashomon.workflows import trials, workbench
 
 ONLY = dict.fromkeys(
     [
@@ -36,15 +39,15 @@ def test_a_sweep_tunes_on_validation_and_registers_the_best_on_fresh_seeds(works
         {"train", "validation", "test"},
     ]
     assert len(workspace.runs("pilot")) == 1
-    trials = workspace.runs("trial", "FINISHED")
-    assert {run.data.tags["mlflow.parentRunId"] for run in trials} == {result.run_id}
-    assert [[file.path for file in workspace.client.list_artifacts(r.info.run_id)] for r in trials] == [
+    runs = workspace.runs("trial", "FINISHED")
+    assert {run.data.tags["mlflow.parentRunId"] for run in runs} == {result.run_id}
+    assert [[file.path for file in workspace.client.list_artifacts(r.info.run_id)] for r in runs] == [
         ["trial.json"]
     ] * 6
     best = max((trial for trial in result.trials if trial.state == "COMPLETE"), key=lambda trial: trial.value)
     assert load_recipe(result.best_recipe).train.learning_rate == best.params["train.learning_rate"]
     assert (result.model, [seed.seed for seed in result.retrained.seeds]) == ("tone/1", [43, 44])
-    assert workspace.artifact(result.run_id, "sweep.html").exists()
+    assert "It takes 10 trials" in workspace.artifact(result.run_id, "sweep.html").read_text()
     again = rashomon.train(result.best_recipe, seeds=1, overrides={"train.seed": 42})
     assert again.metrics["validation/f1"] == pytest.approx(best.value, abs=0.02)
 
@@ -70,6 +73,7 @@ def test_a_diverged_trial_is_recorded_and_the_sweep_goes_on(workspace):
     assert result.trials[0].state == "FAIL"
     assert "NaN" in workspace.runs("trial", "FAILED")[0].data.tags["rashomon.error"]
     assert load_recipe(result.best_recipe).train.learning_rate < 1
+    assert rashomon.sweep("recipe.yaml", trials=4, overrides=overrides).trials == result.trials
 
 
 def test_a_trial_far_below_earlier_waves_is_pruned(workspace):
@@ -110,3 +114,100 @@ def test_a_sweep_over_lists_of_labels_continues(workspace):
     overrides = ONLY | {"upsampling.labels": ["bad"], "search.upsampling.labels": [["good"], ["bad", "good"]]}
     first, more = (rashomon.sweep("recipe.yaml", trials=count, overrides=overrides) for count in (2, 5))
     assert more.trials[:2] == first.trials
+
+
+QUICK = {"train.epochs": 1, "search.upsampling.threshold": None, "search.upsampling.factor": None}
+CUDA_FAULT = "CUDA error: unspecified launch failure"
+
+
+def outcomes(swept):
+    return [(trial.params, trial.state, trial.value, trial.same_as) for trial in swept.trials]
+
+
+def fail_after(patch, healthy, error):
+    """Every training after the first `healthy` raises `error`."""
+    calls = []
+
+    def train_seeds(*given):
+        calls.append(given)
+        if len(calls) > healthy:
+            raise error
+        return loop.train_seeds(*given)
+
+    patch.setattr(trials, "train_seeds", train_seeds)
+
+
+def test_the_sweeps_row_pairs_the_best_score_with_the_values_that_gave_it(workspace):
+    overrides = ONLY | {"train.learning_rate": 1e-7, "search.train.learning_rate": ["5e-3"]}
+    for count, rate in ((1, "1e-07"), (4, "0.005")):
+        swept = rashomon.sweep("recipe.yaml", trials=count, overrides=overrides)
+        row = workspace.client.get_run(swept.run_id).data
+        assert row.metrics["validation/f1"] == max(trial.value for trial in swept.trials)
+        assert row.tags["rashomon.best.train.learning_rate"] == rate
+        assert "recipe.train.learning_rate" not in row.params
+        assert row.params["recipe.train.batch_size"] == "16"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [RuntimeError(CUDA_FAULT), UserError("The GPU's memory does not hold this model.")],
+    ids=["cuda", "memory"],
+)
+def test_a_fault_of_the_machine_stops_the_sweep_and_costs_no_trial(workspace, monkeypatch, fault):
+    with monkeypatch.context() as patch:
+        fail_after(patch, 1, fault)
+        with pytest.raises(UserError, match=r"(?s)Trial 1 was stopped.*Run the same command"):
+            rashomon.sweep("recipe.yaml", trials=3, overrides=QUICK)
+    assert len(workspace.runs("trial")) == 1
+    resumed = rashomon.sweep("recipe.yaml", trials=3, overrides=QUICK)
+    assert [trial.state for trial in resumed.trials] == ["COMPLETE"] * 3
+
+
+def test_a_size_that_does_not_fit_in_memory_fails_its_trial_until_the_next_run(workspace, monkeypatch):
+    overrides = QUICK | {"search.model.max_length": [32]}
+    with monkeypatch.context() as patch:
+        fail_after(patch, 1, UserError("The GPU's memory does not hold this model."))
+        first = rashomon.sweep("recipe.yaml", trials=2, overrides=overrides)
+    again = rashomon.sweep("recipe.yaml", trials=2, overrides=overrides)
+    assert [trial.state for trial in (*first.trials, *again.trials)] == [
+        "COMPLETE",
+        "FAIL",
+        "COMPLETE",
+        "COMPLETE",
+    ]
+
+
+def test_trials_that_are_lost_or_were_stored_as_failed_by_a_fault_are_run_again(workspace):
+    whole = rashomon.sweep("recipe.yaml", trials=6, overrides=QUICK)
+    ids = [trial.run_id for trial in whole.trials]
+    workspace.client.delete_run(ids[1])
+    workspace.artifact(ids[2], "trial.json").unlink()
+    for run_id in ids[3:]:  # As the first release stored them.
+        file = workspace.artifact(run_id, "trial.json")
+        failed = {"state": "FAIL", "value": None, "curve": [], "error": CUDA_FAULT}
+        file.write_text(json.dumps(json.loads(file.read_text()) | failed))
+        workspace.client.set_terminated(run_id, "FAILED")
+    mended = rashomon.sweep("recipe.yaml", trials=6, overrides=QUICK)
+    assert outcomes(mended) == outcomes(whole)
+    assert [trial.run_id in ids for trial in mended.trials] == [True] + [False] * 5
+    assert len(workspace.runs("trial", "FINISHED")) == 6
+    assert workspace.runs("trial", "FAILED") == []
+
+
+def test_a_deleted_trial_is_trained_again_though_its_repeats_remain(workspace):
+    overrides = QUICK | ONLY | {"search.train.learning_rate": ["5e-3"]}
+    whole = rashomon.sweep("recipe.yaml", trials=2, overrides=overrides)
+    workspace.client.delete_run(whole.trials[0].run_id)
+    mended = rashomon.sweep("recipe.yaml", trials=2, overrides=overrides)
+    assert [trial.same_as for trial in mended.trials] == [None, 0]
+
+
+def test_the_tuned_model_gives_the_pilots_reasons_for_its_labels(workspace):
+    overrides = QUICK | {"upsampling.threshold": 1.0, "upsampling.factor": 2}
+    swept = rashomon.sweep("recipe.yaml", trials=1, register="tone", seeds=1, overrides=overrides)
+    reasons = workspace.client.get_run(swept.retrained.run_id).data.tags["rashomon.upsampled"]
+    assert re.search(r"bad \(F1 [\d.]+ is at most 1\)", reasons)
+    assert (
+        "listed in the recipe"
+        not in workspace.artifact(swept.retrained.run_id, "upsampling.html").read_text()
+    )

@@ -11,11 +11,11 @@ from rashomon.reports.score_plots import score_plots, scored_annotators
 from rashomon.spec.comparison import Comparison
 
 LISTED = 10
+COMPARISON_FILES = ("report.html", "examples.csv", "annotators.csv", "labels.csv", "metrics.csv")
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> list[Path]:
-    """Write `report.html`, and those of `examples`, `annotators`, `labels` and `metrics.csv` that apply."""
-    folder.mkdir(parents=True, exist_ok=True)
+    """Write those of `COMPARISON_FILES` that apply. `folder` is a scratch folder, never the user's."""
     tables = write_tables(comparison, folder)
     (folder / "report.html").write_text(_report(comparison), encoding="utf-8", errors="replace")
     return [folder / "report.html", *tables]

@@ -16,7 +16,7 @@ _MEASURED = [f"{measure}_{side}" for side in ("change", "a", "b") for measure in
 
 
 def write_tables(comparison: Comparison, folder: Path) -> list[Path]:
-    """A table that this comparison lacks is removed, lest an earlier comparison's pass for it."""
+    """Those that this comparison has."""
     maps = comparison.maps
     examples = maps.examples.assign(labels=maps.examples["labels"].map("; ".join)) if maps else None
     tables = {
@@ -27,12 +27,12 @@ def write_tables(comparison: Comparison, folder: Path) -> list[Path]:
             {"metric": comparison.metrics, "slice": comparison.slices, "label": comparison.labels}
         ),
     }
+    written = []
     for name, table in tables.items():
-        if table is None:
-            (folder / name).unlink(missing_ok=True)
-        else:
+        if table is not None:
             csv.write_csv(pa.Table.from_pandas(as_text(table), preserve_index=False), str(folder / name))
-    return [folder / name for name, table in tables.items() if table is not None]
+            written.append(folder / name)
+    return written
 
 
 def _ordered(table: pd.DataFrame | None, key: str) -> pd.DataFrame | None:

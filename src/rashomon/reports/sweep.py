@@ -8,7 +8,7 @@ from bokeh.models import AdaptiveTicker
 from bokeh.plotting import figure
 
 from rashomon.reports import plots, text
-from rashomon.spec.trials import Trial
+from rashomon.spec.trials import FEWEST_FOR_IMPORTANCE, Trial
 
 SCORE = "Validation f1 (%)"
 MARKS = {
@@ -19,8 +19,8 @@ MARKS = {
 }
 
 
-def sweep_report(name: str, trials: Sequence[Trial], importances: Mapping[str, float]) -> str:
-    """A self-contained page. `importances` may be empty."""
+def sweep_report(name: str, trials: Sequence[Trial], importances: Mapping[str, float] | None) -> str:
+    """A self-contained page. `importances` is None where trials are too few, and empty if none stands out."""
     trials = sorted(trials, key=lambda trial: trial.number)
     complete = [trial for trial in trials if trial.state == "COMPLETE" and trial.value is not None]
     keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
@@ -35,7 +35,16 @@ def sweep_report(name: str, trials: Sequence[Trial], importances: Mapping[str, f
         key for trial in trials for key, value in trial.params.items() if len(text.setting(value, 3)) > 12
     }
     return plots.page(
-        "sweep", figures, name=name, trials=trials, kinds=kinds, best=best, keys=keys, wide=wide
+        "sweep",
+        figures,
+        name=name,
+        trials=trials,
+        kinds=kinds,
+        best=best,
+        keys=keys,
+        wide=wide,
+        too_few=importances is None,
+        fewest=FEWEST_FOR_IMPORTANCE,
     )
 
 
@@ -108,8 +117,8 @@ def _mark(
 
 
 def _importance(importances: Mapping[str, float]) -> figure:
-    keys = sorted(importances, key=importances.__getitem__, reverse=True)
-    plot = plots.named_rows("Importance", keys, x_range=(0, 1.02))
+    keys = list(importances)
+    plot = plots.named_rows("Variance explained (%)", keys, x_range=(0, 102))
     rows = [-row for row in range(len(keys))]
-    plot.hbar(rows, 0.7, right=[importances[key] for key in keys], color=plots.BLUE)
+    plot.hbar(rows, 0.7, right=[100 * importances[key] for key in keys], color=plots.BLUE)
     return plot

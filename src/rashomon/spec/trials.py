@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 TrialState = Literal["COMPLETE", "PRUNED", "FAIL"]
 
+FEWEST_FOR_IMPORTANCE = 10
+"""With fewer scored trials, nothing is said of which parameters matter."""
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -23,3 +26,8 @@ class Trial:
     same_as: int | None = None
     """The earlier trial of the same effect, whose result this one took without training."""
     error: str | None = None
+
+    @property
+    def is_final(self) -> bool:
+        """Of the failures, only divergence is sure to come again. A stored trial tells it by its message."""
+        return self.state != "FAIL" or "turned NaN" in (self.error or "")

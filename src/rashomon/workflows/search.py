@@ -6,16 +6,14 @@ however many workers there are, and however often the sweep is interrupted.
 
 import logging
 import time
-import warnings
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
 
-import optuna
 from optuna.distributions import distribution_to_json
 
-from rashomon.spec.errors import UserError
+from rashomon.spec.errors import LostError, UserError
 from rashomon.spec.recipe import Recipe, digest
+from rashomon.spec.records import Selection
 from rashomon.spec.trials import Trial
 from rashomon.tracking import formats
 from rashomon.tracking.runs import Run, find_runs
@@ -23,9 +21,10 @@ from rashomon.training.schedule import steps_per_epoch
 from rashomon.workflows import groups
 from rashomon.workflows.keys import effect, training_key
 from rashomon.workflows.pool import Job, Progress
+from rashomon.workflows.sampler import propose, study_of
 from rashomon.workflows.search_space import search_space, with_params
 from rashomon.workflows.seeds import remove_checkpoints
-from rashomon.workflows.trials import STARTUP_TRIALS, TrialJob, study_of
+from rashomon.workflows.trials import TrialJob
 from rashomon.workflows.workbench import Workbench
 
 log = logging.getLogger(__name__)
@@ -43,8 +42,7 @@ class Search:
         )
 
     def run(self, run: Run) -> list[Trial]:
-        ended = [f.run for f in find_runs(run.store, parent=run.id, kind="trial") if f.status != "KILLED"]
-        done = {trial.number: trial for trial in map(_read_trial, ended)}
+        done = _final_trials(run)
         wanted, size = self.recipe.sweep.trials, self.recipe.sweep.wave
         upsampling = self.recipe.upsampling
         if (upsampling or "upsampling.factor" in self.space) and not (upsampling and upsampling.labels):
@@ -63,16 +61,18 @@ class Search:
         earlier, started = [done[number] for number in range(numbers[0])], time.time()
         study, jobs, repeats = study_of(earlier, self.space), dict[str, Job](), []
         for number in numbers:
-            trial = Trial(number, "FAIL", self._propose(study, number, done.get(number)))
             if number in done:
+                propose(study, self.space, self.recipe.train.seed, number, done[number].params)
                 continue
+            fixed = self.own if number == 0 else None
+            trial = Trial(number, "FAIL", propose(study, self.space, self.recipe.train.seed, number, fixed))
             try:
                 trial, job = self._job(run, trial, earlier)
             except UserError as error:
                 record(replace(trial, error=str(error)))
                 progress.skip(1)
                 continue
-            if trial.effect in jobs or any(other.effect == trial.effect for other in done.values()):
+            if trial.effect in jobs or trial.effect in _trained(done):
                 repeats.append(trial)
                 progress.skip(1)
             else:
@@ -80,27 +80,18 @@ class Search:
         for _, trial in self.bench.pool.run(jobs.values(), progress):
             record(trial)
         for trial in repeats:
-            first = min(
-                (other for other in done.values() if other.effect == trial.effect), key=lambda t: t.number
-            )
+            first = _trained(done)[trial.effect]
             record(replace(first, number=trial.number, params=trial.params, same_as=first.number))
 
-    def _propose(self, study: optuna.Study, number: int, stored: Trial | None) -> dict[str, Any]:
-        if stored or number == 0:
-            study.enqueue_trial(dict(stored.params) if stored else self.own)
-        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-            seed = int(digest(self.recipe.train.seed, number)[:7], 16)
-            study.sampler = optuna.samplers.TPESampler(
-                n_startup_trials=STARTUP_TRIALS, constant_liar=True, seed=seed
-            )
-            return study.ask(self.space).params
+    def selections_of(self, trial: Trial) -> list[Selection]:
+        """The labels that it upsamples, and why. One pilot serves all trials."""
+        recipe = with_params(self.recipe, dict(trial.params))
+        return groups.select_labels(self.bench, recipe, pilot=self.recipe)
 
     def recipe_of(self, trial: Trial) -> Recipe:
-        """It lists the labels that the one pilot selects, so that training it again needs no other."""
+        """It lists the labels that the pilot selects, so that training it again needs no other."""
         recipe = with_params(self.recipe, dict(trial.params))
-        labels = [
-            selection.label for selection in groups.select_labels(self.bench, recipe, pilot=self.recipe)
-        ]
+        labels = [selection.label for selection in self.selections_of(trial)]
         return recipe.replace({"upsampling.labels": labels} if labels else {"upsampling": None})
 
     def _job(self, run: Run, trial: Trial, earlier: list[Trial]) -> tuple[Trial, Job]:
@@ -111,12 +102,27 @@ class Search:
         steps = steps_per_epoch(recipe, rows) * recipe.train.epochs * recipe.train.seeds
         return trial, Job(TrialJob(run, trial, recipe, rows, earlier), setup, 1, steps)
 
-    def importances(self, trials: list[Trial]) -> dict[str, float]:
-        values = {trial.value for trial in trials if trial.state == "COMPLETE"}
-        if len(values) < 3:
-            return {}
-        with warnings.catch_warnings(action="ignore"):
-            return optuna.importance.get_param_importances(study_of(trials, self.space))
+
+def _trained(done: dict[int, Trial]) -> dict[str, Trial]:
+    """By their effects, the trials that did not take another's result."""
+    return {trial.effect: trial for trial in done.values() if trial.same_as is None}
+
+
+def _final_trials(sweep: Run) -> dict[int, Trial]:
+    """By number. The other trials are run again, so their runs are set aside like interrupted ones."""
+    final = {}
+    for found in find_runs(sweep.store, parent=sweep.id, kind="trial"):
+        if found.status == "KILLED":
+            continue
+        try:
+            trial = _read_trial(found.run)
+        except LostError:
+            trial = None
+        if trial and trial.is_final:
+            final[trial.number] = trial
+        else:
+            found.run.set_status("KILLED")
+    return final
 
 
 def _read_trial(run: Run) -> Trial:

@@ -21,6 +21,7 @@ from rashomon.workflows.workbench import open_workbench
 log = logging.getLogger(__name__)
 
 ALPHA = 0.05
+STUDY_FILES = ("table.md", "table.csv", "table.tex")
 
 
 def study(
@@ -37,7 +38,7 @@ def study(
     names = [plan.register_as and "-".join(filter(None, (plan.register_as, cell.column))) for cell in cells]
     for name in filter(None, names):
         check_name(name)
-    out = output_folder(out)
+    folder = output_folder(out, STUDY_FILES)
     with open_workbench(workers, scheduler) as bench:
         # Loading every cell first finds a mistake in the last before hours are spent on the others.
         for cell in cells:
@@ -53,10 +54,10 @@ def study(
             tables = _tabulate(run, plan, done)
             for name, text in tables.items():
                 run.log_text(f"tables/{name}", text)
-                if out:
-                    (out / name).write_text(text, encoding="utf-8")
             run.tag(description=tables["table.md"])
-    return Studied(run.id, done, tables["table.md"], str(out) if out else run.location("tables"))
+            if folder:
+                folder.write(tables)
+    return Studied(run.id, done, tables["table.md"], str(folder.path) if folder else run.location("tables"))
 
 
 def _tabulate(run: Run, plan: Study, cells: Sequence[StudiedCell]) -> dict[str, str]:

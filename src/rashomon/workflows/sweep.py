@@ -1,6 +1,7 @@
 """`rashomon sweep`."""
 
 from pathlib import Path
+from typing import Any
 
 from rashomon.reports.sweep import sweep_report
 from rashomon.spec.errors import UserError
@@ -12,12 +13,14 @@ from rashomon.tracking.registry import check_name
 from rashomon.tracking.runs import Run
 from rashomon.tracking.store import state_folder
 from rashomon.workflows import groups
-from rashomon.workflows.outputs import output_folder
+from rashomon.workflows.importance import importances
+from rashomon.workflows.outputs import OutputFolder, output_folder, spare_folder
 from rashomon.workflows.search import Search
 from rashomon.workflows.seeds import recipe_params
 from rashomon.workflows.workbench import open_workbench
 
 FRESH_SEEDS = 10
+SWEEP_FILES = ("best_recipe.yaml", "sweep.html")
 
 
 def sweep(
@@ -39,34 +42,44 @@ def sweep(
         "train.seeds": FRESH_SEEDS if seeds is None else seeds,
     }
     recipe.replace(fresh)  # Refuses a bad --seeds now, not after the search.
-    out = output_folder(out)
+    folder = output_folder(out, SWEEP_FILES)
     if register is not None:
         check_name(register)
     with open_workbench(workers, scheduler) as bench:
         search = Search(bench, recipe.replace({"train.seeds": recipe.sweep.seeds}))
         with attempt(bench.store, "sweep", f"{recipe.name} sweep", search.key) as run:
-            run.log_params(recipe_params(search.recipe))
+            run.log_params(_fixed_params(search))
             done = search.run(run)
             best = max((t for t in done if t.state == "COMPLETE"), key=lambda t: t.value or 0, default=None)
             if best is None:
                 raise UserError(f"All {len(done)} trials failed. The first: {done[0].error}")
             tuned = search.recipe_of(best).replace(fresh | {"name": f"{recipe.name} tuned"})
-            path = _publish(run, search, done, best, tuned, out)
+            path = _publish(run, search, done, best, tuned, folder)
             retrained = None
             if register is not None:
-                (retrained,) = groups.train_groups(bench, [groups.Request(tuned, register, run)], tuned.name)
+                request = groups.Request(tuned, register, run, selections=search.selections_of(best))
+                (retrained,) = groups.train_groups(bench, [request], tuned.name)
     return Swept(run.id, done, best.number, str(path), retrained.model if retrained else None, retrained)
 
 
+def _fixed_params(search: Search) -> dict[str, Any]:
+    """A parameter can never change, and the best values do when a sweep goes on. So those are tags."""
+    tuned = {f"recipe.{key}" for key in search.space}
+    return {key: value for key, value in recipe_params(search.recipe).items() if key not in tuned}
+
+
 def _publish(
-    run: Run, search: Search, trials: list[Trial], best: Trial, tuned: Recipe, out: Path | None
+    run: Run, search: Search, trials: list[Trial], best: Trial, tuned: Recipe, out: OutputFolder | None
 ) -> Path:
     run.log_metrics({"validation/f1": best.value or 0.0}, len(trials))
-    run.tag(description=f"Trial {best.number} of {len(trials)} is best on validation: {dict(best.params)}")
-    page = sweep_report(search.recipe.name, trials, search.importances(trials))
-    folder = out or state_folder() / "sweeps" / run.id
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in (("best_recipe.yaml", tuned.to_yaml()), ("sweep.html", page)):
+    run.tag(
+        description=f"Trial {best.number} of {len(trials)} is best on validation: {dict(best.params)}",
+        **{f"best.{key}": str(value) for key, value in best.params.items()},
+    )
+    page = sweep_report(search.recipe.name, trials, importances(trials, search.space))
+    files = {"best_recipe.yaml": tuned.to_yaml(), "sweep.html": page}
+    for name, text in files.items():
         run.log_text(name, text)
-        (folder / name).write_text(text, encoding="utf-8")
-    return folder / "best_recipe.yaml"
+    folder = out or spare_folder(state_folder() / "sweeps" / run.id, SWEEP_FILES)
+    folder.write(files)
+    return folder.path / "best_recipe.yaml"

@@ -1,18 +1,14 @@
 """The job that trains one trial. It may run on any worker, and keeps no weights."""
 
 import shutil
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-import optuna
-from optuna.distributions import BaseDistribution
-from optuna.trial import FrozenTrial, TrialState
 
-from rashomon.spec.errors import UserError
+from rashomon.spec.errors import DivergedError, UserError
 from rashomon.spec.recipe import Recipe
 from rashomon.spec.trials import Trial
 from rashomon.tracking.runs import Run
@@ -20,30 +16,11 @@ from rashomon.training.checkpoints import Epoch
 from rashomon.training.loop import train_seeds
 from rashomon.training.setup import Setup
 from rashomon.workflows.pool import OnStep
+from rashomon.workflows.sampler import study_of
 from rashomon.workflows.seeds import checkpoint_folder
 
-STARTUP_TRIALS = 4
-
-
-def study_of(trials: Sequence[Trial], space: dict[str, BaseDistribution] | None = None) -> optuna.Study:
-    """MLflow's runs are the sweep's only state; an Optuna study is rebuilt from them where it is needed."""
-    warnings.filterwarnings("ignore", "Choices for a categorical")  # They are never stored by Optuna.
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    # The first epoch is mostly warm-up, and says little about a trial.
-    pruner = optuna.pruners.MedianPruner(n_startup_trials=STARTUP_TRIALS - 1, n_warmup_steps=1)
-    study = optuna.create_study(direction="maximize", pruner=pruner)
-    study.add_trials([_frozen(trial, space or {}) for trial in trials])
-    return study
-
-
-def _frozen(trial: Trial, space: dict[str, BaseDistribution]) -> FrozenTrial:
-    return optuna.trial.create_trial(
-        state=TrialState[trial.state],
-        value=trial.value,
-        params={key: trial.params[key] for key in space},
-        distributions=space,
-        intermediate_values=dict(enumerate(trial.curve)),
-    )
+SIZE_KEYS = ("model.", "data.context")
+"""The settings that decide whether one text fits in the GPU's memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +37,23 @@ class TrialJob:
         try:
             trial = self._train(setup, on_step, folder, curve)
         except (UserError, RuntimeError) as error:
+            if not self._is_own_failure(error):
+                raise UserError(
+                    f"Trial {self.trial.number} was stopped: {str(error).strip()}\n"
+                    "That looks like a fault of the machine, so the trial does not count. Run the same "
+                    "command to go on. If only this trial meets the fault, narrow the search so that it "
+                    f"leaves out {dict(self.trial.params)}."
+                ) from error
             trial = replace(self.trial, state="FAIL", error=str(error))
         shutil.rmtree(folder, ignore_errors=True)
         return replace(trial, curve=tuple(curve))
+
+    def _is_own_failure(self, error: UserError | RuntimeError) -> bool:
+        """Any other would befall the remaining trials too: after a CUDA error, every call fails."""
+        if isinstance(error, DivergedError):
+            return True
+        # Training's other UserError is a model that does not fit in memory.
+        return isinstance(error, UserError) and any(key.startswith(SIZE_KEYS) for key in self.trial.params)
 
     def _train(self, setup: Setup, on_step: OnStep, folder: Path, curve: list[float]) -> Trial:
         """The first seed's curve decides on pruning; the value is the mean over all seeds."""

@@ -2,6 +2,8 @@
 # caller's folder, then registry/default.yaml; with neither, it applies the values below.
 metric: f1
 split: test
+count_seen_texts: false
+min_new_texts: 30
 alpha: 0.05
 min_seeds: 5
 min_gain: 0.0

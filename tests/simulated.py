@@ -84,6 +84,7 @@ def simulated_group(
 
     if recipe is None:
         recipe = {"model.architecture": "user_id" if gain else "baseline", "train.epochs": epochs}
+        recipe["data.split"] = "annotator"
     return SeedGroup(name, digest(name), recipe, corpus, [trained(number) for number in range(seeds)])
 
 

@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 from rashomon.reports.text import printable
 from rashomon.spec import results
-from rashomon.spec.records import HEADLINE, GroupSummary
+from rashomon.spec.records import HEADLINE_SCORES, SEEN_SHARES, GroupSummary
 
 
 @singledispatch
@@ -27,7 +27,8 @@ def _(result: results.Compared) -> dict[str, Any]:
         for part in ("metrics", "labels", "slices")
     }
     heading = {"a": found.a.name, "b": found.b.name, "run_id": result.run_id, "report": result.report}
-    return heading | {name: getattr(found, name) for name in plain} | tests
+    basis = {"basis": asdict(found.basis) if found.basis else None}
+    return heading | {name: getattr(found, name) for name in plain} | basis | tests
 
 
 @as_json.register
@@ -48,9 +49,9 @@ def _(result: GroupSummary) -> str:
         if key.startswith(("validation/", "test/", "test_unseen/"))
     ]
     registered = f", registered as {result.model}" if result.model else ""
-    return (
-        f"{_table(rows, '', f'mean of {len(result.seeds)}', 'deviation')}\n\nRun {result.run_id}{registered}."
-    )
+    table = _table(rows, "", f"mean of {len(result.seeds)}", "deviation")
+    parts = table, _seen_caution(result.metrics), f"Run {result.run_id}{registered}."
+    return "\n\n".join(filter(None, parts))
 
 
 @as_text.register
@@ -102,13 +103,17 @@ def _(result: results.Models) -> str:
     rows = [
         (
             *(entry.model, " ".join(f"@{alias}" for alias in entry.aliases), entry.recipe, entry.seeds),
-            *(_brief(entry.metrics.get(key)) for key in HEADLINE),
+            *(_brief(entry.metrics.get(key)) for key in HEADLINE_SCORES),
             entry.decision or "",
         )
         for entry in result.versions
     ]
-    headers = "version", "aliases", "recipe", "seeds", *HEADLINE, "last decision"
-    return _table(rows, *headers) if rows else "No model is registered yet. Train with --register NAME."
+    headers = "version", "aliases", "recipe", "seeds", *HEADLINE_SCORES, "last decision"
+    if not rows:
+        return "No model is registered yet. Train with --register NAME."
+    cautions = {entry.model: _seen_caution(entry.metrics) for entry in result.versions}
+    captions = [f"{printable(model)}: {caution}" for model, caution in cautions.items() if caution]
+    return "\n".join([_table(rows, *headers), *captions])
 
 
 @as_text.register
@@ -127,6 +132,12 @@ def _(result: results.Checked) -> str:
 @as_text.register
 def _(result: results.Written) -> str:
     return result.message
+
+
+def _seen_caution(metrics: Mapping[str, float]) -> str:
+    from rashomon.analysis.statements import seen_caution  # SciPy is slow to import.
+
+    return seen_caution({split: metrics.get(key, 0.0) for split, key in SEEN_SHARES.items()})
 
 
 def _brief(value: Any) -> str:

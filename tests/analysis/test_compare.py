@@ -121,11 +121,11 @@ def test_other_training_labels_keep_the_scores_and_narrow_the_maps():
 
 
 @pytest.mark.parametrize("column", ["id", "text", "annotator"])
-def test_one_other_test_row_leaves_maps_but_no_verdict(column):
+def test_one_other_test_row_is_left_out_of_the_verdict(column):
     rows = B.corpus.splits["test"].rows.copy()
     rows.loc[3, column] = "other"
     found = compare_groups(A, with_split(B, "test", rows=rows))
-    assert (found.verdict, found.split, found.metrics) == ("inconclusive", None, {})
+    assert found.verdict == "better" and "over 199 shared rows" in found.summary
     assert "test splits differ" in found.mismatches[0] and len(found.maps.examples) == 600
 
 

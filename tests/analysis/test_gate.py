@@ -48,7 +48,7 @@ def test_a_challenger_must_be_better_by_enough_on_the_same_data():
     assert failed(STRONG, CHAMPION) == []
     assert failed(STRONG, CHAMPION, min_gain=0.5) == ["gain"]
     assert failed(CHAMPION, CHAMPION) == ["better"]
-    assert failed(simulated_group("m/3", seeds=5, gain=0.3, examples=300), CHAMPION) == ["same data"]
+    assert failed(simulated_group("m/3", seeds=5, gain=0.3, labels="xyz"), CHAMPION) == ["same data"]
 
 
 def test_a_better_model_that_gives_up_a_protected_label_is_refused():

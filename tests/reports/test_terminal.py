@@ -18,7 +18,7 @@ def test_the_table_gives_both_means_and_ends_with_the_verdict():
 
 
 def test_versions_with_different_data_get_sentences_and_no_table():
-    printed = comparison_table(compare_groups(simulated_group("m/1"), simulated_group("m/2", examples=300)))
+    printed = comparison_table(compare_groups(simulated_group("m/1"), simulated_group("m/2", labels="xyz")))
     assert "Mismatch: " in printed
     assert "B - A" not in printed
 

@@ -20,6 +20,8 @@ class Shared:
     """Where they are in A's split, and in B's."""
     whole: bool
     """Neither has any other."""
+    relabelled: int = 0
+    """How many more they would share, but for their gold labels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +93,11 @@ def _share(a: SeedGroup, b: SeedGroup, name: str, labels: tuple[str, ...]) -> tu
         for group, split, found in zip((a, b), splits, positions, strict=True)
         if split.targets is not None
     ]
+    relabelled = 0
     if len(golds) == 2:
+        same_example = ~np.any(list(conflicts.values()), axis=0)
         conflicts["other gold labels"] = (golds[0] != golds[1]).any(axis=1)
+        relabelled = int((conflicts["other gold labels"] & same_example).sum())
     elif golds:
         differences.append(f"only {(b if splits[0].targets is None else a).name} has gold labels")
     for what, conflict in conflicts.items():
@@ -102,7 +107,7 @@ def _share(a: SeedGroup, b: SeedGroup, name: str, labels: tuple[str, ...]) -> tu
     same = ~np.any(list(conflicts.values()), axis=0)
     targets = golds[0][same] if len(golds) == 2 else None
     kept = positions[0][same], positions[1][same]
-    return Shared(rows[same].reset_index(drop=True), targets, kept, whole=not differences), differences
+    return Shared(rows[same].reset_index(drop=True), targets, kept, not differences, relabelled), differences
 
 
 def _match_ids(a: Split, b: Split) -> tuple[np.ndarray, np.ndarray]:

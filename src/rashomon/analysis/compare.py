@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rashomon.analysis.alignment import Alignment, Shared, align, relabel
+from rashomon.analysis.alignment import Alignment, align, relabel
 from rashomon.analysis.annotators import service, who_loses
 from rashomon.analysis.bootstrap import draws_for
+from rashomon.analysis.held_out import HELD_OUT, HeldOut, choose_split, hold_out, unknown_training
 from rashomon.analysis.maps import data_maps
-from rashomon.analysis.seed_scores import describe_collapses, is_scored, task_of
+from rashomon.analysis.seed_scores import describe_collapses, task_of
 from rashomon.analysis.seed_test import MIN_SEEDS
 from rashomon.analysis.significance import Trial, differences, measure
-from rashomon.analysis.statements import claim, counted, grounds
+from rashomon.analysis.statements import claim, counted, grounds, rests_on
 from rashomon.analysis.tasks import make_task
-from rashomon.spec.comparison import Comparison, Difference
+from rashomon.data.grouping import joined_groups
+from rashomon.spec.comparison import Basis, Comparison, Difference
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.records import SeedGroup
-
-HELD_OUT = ("test", "validation")
 
 
 def compare_groups(
@@ -29,16 +29,24 @@ def compare_groups(
     metric: str = "f1",
     alpha: float = 0.05,
     split: str | None = None,
+    count_seen: bool | None = None,
     maps: bool = True,
 ) -> Comparison:
     """Compare as much as the two have in common, and say what they do not.
 
     Scores come from `split`: by default the test split if both have labelled predictions for it, else
-    validation. With `maps=False`, training dynamics are never read.
+    validation. They cover the rows that both hold out, and with `count_seen=False` only those whose text
+    neither trained on. That is the default, unless both were split by annotator. With `maps=False`,
+    training dynamics are never read.
     """
     _check(a, b, metric, alpha, split)
     alignment = align(a, b)
-    split, obstacle = _choose_split(a, b, alignment, split)
+    split, obstacle = choose_split(a, b, alignment, split)
+    held_out = hold_out(a, b, split, alignment.splits[split], count_seen) if split else None
+    basis = held_out.basis if held_out else None
+    if basis and not basis.scored_rows:
+        obstacle = f"one or the other trained on the text of every {split} row that they share"
+        split = None
     comparison = Comparison(
         a=a,
         b=b,
@@ -47,8 +55,9 @@ def compare_groups(
         verdict="inconclusive",
         summary=f"There is no verdict on {b.name} against {a.name}: {obstacle}.",
         split=split,
+        basis=basis,
         mismatches=alignment.mismatches + tuple(_what_holds(alignment, split)),
-        notes=tuple(_cautions(a, b, split)),
+        notes=tuple(_cautions(a, b, split, basis)),
         recipe_changes=_recipe_changes(a.recipe, b.recipe),
         metrics={},
         labels={},
@@ -56,10 +65,13 @@ def compare_groups(
         maps=None,
     )
     served = None
-    if split:
-        trial = _trial(a, b, alignment, split)
-        comparison = _with_scores(comparison, trial, alignment.splits[split])
-        if (served := service(trial, alignment.splits[split].rows, alpha)) is not None:
+    if split and held_out:
+        shared = _trial(a, b, alignment, split)
+        scored = shared.where(held_out.scored)
+        comparison = _with_scores(comparison, scored, held_out)
+        comparison = replace(comparison, slices=_slices(comparison, shared, held_out.seen))
+        served = service(scored, held_out.shared.rows[held_out.scored], alpha)
+        if served is not None:
             comparison = replace(comparison, notes=(*comparison.notes, who_loses(served, b.name)))
     return _with_maps(comparison, alignment, served) if maps else comparison
 
@@ -76,21 +88,11 @@ def _check(a: SeedGroup, b: SeedGroup, metric: str, alpha: float, split: str | N
         raise UserError(f"Scores come from a held-out split, not {split!r}. {nearest(str(split), HELD_OUT)}")
 
 
-def _choose_split(
-    a: SeedGroup, b: SeedGroup, alignment: Alignment, asked: str | None
-) -> tuple[str | None, str]:
-    """The split to score, or why there is none."""
-    if a.corpus.task != b.corpus.task:
-        return None, "their tasks differ"
-    candidates = (asked,) if asked else HELD_OUT
-    for split in candidates:
-        if is_scored(a, split) and is_scored(b, split):
-            return (split, "") if alignment.splits[split].whole else (None, f"their {split} splits differ")
-    return None, f"they do not both have predictions for a labelled {' or '.join(candidates)} split"
-
-
 def _what_holds(alignment: Alignment, split: str | None) -> Iterator[str]:
-    if alignment.mismatches and split:
+    if split and not alignment.splits[split].whole:
+        examples = counted(len(alignment.splits[split].rows), f"{split} example")
+        yield f"Scores cover only the {examples} that both have with the same gold labels."
+    elif split and alignment.mismatches:
         yield f"The scores hold, since both have the same {split} examples and gold labels."
     if (train := alignment.splits.get("train")) and not train.whole:
         shared = (
@@ -101,11 +103,18 @@ def _what_holds(alignment: Alignment, split: str | None) -> Iterator[str]:
         )
 
 
-def _cautions(a: SeedGroup, b: SeedGroup, split: str | None) -> Iterator[str]:
+def _cautions(a: SeedGroup, b: SeedGroup, split: str | None, basis: Basis | None) -> Iterator[str]:
     if a.run_id == b.run_id:
         yield f"{a.name} and {b.name} are the same seed group, so nothing can differ."
     if split == "validation":
         yield "Scores are from the validation split, which also chose each seed's epoch, so they run high."
+    if split and basis and basis.seen_rows and not basis.counts_seen:
+        yield (
+            f"The verdict leaves out {basis.seen_rows:,} of {counted(basis.shared_rows, f'{split} row')}, "
+            "whose texts one model or both trained on."
+        )
+    if split:
+        yield from dict.fromkeys(filter(None, map(unknown_training, (a, b))))
     yield from dict.fromkeys(filter(None, (describe_collapses(x, split or "validation") for x in (a, b))))
 
 
@@ -124,11 +133,11 @@ def _trial(a: SeedGroup, b: SeedGroup, alignment: Alignment, split: str) -> Tria
         ]
         for x, rows in zip((a, b), shared.positions, strict=True)
     )
-    groups = pd.factorize(shared.rows["group"], sort=True)[0]
+    groups = pd.factorize(joined_groups(shared.rows), sort=True)[0]
     return Trial(make_task(a.corpus.task, alignment.labels), shared.targets, groups, *decisions)
 
 
-def _with_scores(comparison: Comparison, trial: Trial, held_out: Shared) -> Comparison:
+def _with_scores(comparison: Comparison, trial: Trial, held_out: HeldOut) -> Comparison:
     """The headline is the one test chosen in advance. Other metrics, labels and slices are three families."""
     task, metric, alpha = trial.task, comparison.metric, comparison.alpha
     names, labels = task.metrics, task.scored_labels
@@ -149,19 +158,14 @@ def _with_scores(comparison: Comparison, trial: Trial, held_out: Shared) -> Comp
         comparison,
         verdict=headline.verdict,
         summary=f"{claim(headline.verdict, comparison.a.name, comparison.b.name)} on {comparison.split} "
-        f"{metric}: {grounds(headline, alpha)}.",
+        f"{metric}, over {rests_on(held_out.basis)}: {grounds(headline, alpha)}.",
         notes=comparison.notes + (coarse,) * (2 * len(labels) > alpha * (draws + 1)),
         metrics={metric: headline} | differences(others, alpha),
         labels=differences(dict(zip(labels, outcomes[len(names) :], strict=True)), alpha),
-        slices=_slices(comparison, trial, held_out.rows["text"]),
     )
 
 
-def _slices(comparison: Comparison, trial: Trial, texts: pd.Series) -> dict[str, Difference]:
-    trained_on = {
-        text for x in (comparison.a, comparison.b) for text in x.corpus.splits["train"].rows["text"].tolist()
-    }
-    seen = np.array([bool(text) and text in trained_on for text in texts.tolist()])
+def _slices(comparison: Comparison, trial: Trial, seen: np.ndarray) -> dict[str, Difference]:
     if seen.all() or not seen.any():
         return {}
 

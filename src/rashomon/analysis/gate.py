@@ -1,7 +1,11 @@
 """A policy applied to a challenger: every check, with its figures, whether it passes or not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from rashomon.analysis.compare import compare_groups
+from rashomon.analysis.held_out import unknown_training
 from rashomon.analysis.seed_scores import (
     collapses,
     describe_collapses,
@@ -12,19 +16,39 @@ from rashomon.analysis.seed_scores import (
 )
 from rashomon.analysis.seed_test import DECIMALS
 from rashomon.analysis.significance import verdict
-from rashomon.analysis.statements import counted, p_values, points
-from rashomon.spec.comparison import Check, Comparison, Difference, Ruling
+from rashomon.analysis.statements import counted, p_values, percent, points
+from rashomon.data.seen import count_texts, seen_in_training
+from rashomon.spec.comparison import Basis, Check, Comparison, Difference, Ruling
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.policy import Policy
 from rashomon.spec.records import SeedGroup, served_seed
+
+
+def compare_under(
+    policy: Policy, champion: SeedGroup, challenger: SeedGroup, maps: bool = True
+) -> Comparison:
+    """The comparison that the policy asks for."""
+    return compare_groups(
+        champion,
+        challenger,
+        metric=policy.metric,
+        alpha=policy.alpha,
+        split=policy.split,
+        count_seen=policy.count_seen_texts,
+        maps=maps,
+    )
 
 
 def judge(policy: Policy, challenger: SeedGroup, comparison: Comparison | None) -> Ruling:
     """`comparison` has the champion as A and the challenger as B, and was made with the policy's metric,
     alpha and split. It is None where there is no champion yet."""
     _check_names(policy, challenger)
-    checks = list(_own_merits(policy, challenger))
+    checks = list(_own_merits(policy, challenger, is_first=comparison is None))
     if comparison is not None:
+        basis = comparison.basis
+        if basis and basis.seen_rows and basis.counts_seen != policy.count_seen_texts:
+            # Only the policy says whether seen texts count, whatever the recipes asked about.
+            comparison = compare_under(policy, comparison.a, challenger, maps=False)
         checks += _against_champion(policy, comparison)
     return Ruling(tuple(checks))
 
@@ -41,7 +65,7 @@ def _check_names(policy: Policy, challenger: SeedGroup) -> None:
                 )
 
 
-def _own_merits(policy: Policy, group: SeedGroup) -> Iterator[Check]:
+def _own_merits(policy: Policy, group: SeedGroup, is_first: bool) -> Iterator[Check]:
     seeds = f"{group.name} has {counted(len(group.seeds), 'seed')}; the policy asks for {policy.min_seeds}."
     yield Check("seeds", len(group.seeds) >= policy.min_seeds, seeds)
     scored = is_scored(group, policy.split)
@@ -52,9 +76,24 @@ def _own_merits(policy: Policy, group: SeedGroup) -> Iterator[Check]:
     if not scored:
         return
     yield _not_collapsed(group, "validation" if is_scored(group, "validation") else policy.split)
+    rows = group.corpus.splits[policy.split].rows
+    seen = seen_in_training(rows, group.corpus)
+    if is_first and not policy.count_seen_texts:
+        account = (
+            f"{group.name} trained on the texts of {seen.sum():,} of its "
+            f"{counted(len(rows), f'{policy.split} row')}"
+        )
+        yield _enough_new_texts(policy, count_texts(rows["text"][~seen]), account, [group])
+    yield from _floors(policy, group, seen)
+
+
+def _floors(policy: Policy, group: SeedGroup, seen: np.ndarray) -> Iterator[Check]:
+    counts_seen = policy.count_seen_texts and seen.any()
+    rows = np.ones_like(seen) if counts_seen else ~seen
+    where = f"with {percent(seen.mean())} of texts seen in training" if counts_seen else "on new texts"
     for metric, floor in policy.floors.items():
-        score = mean_score(group, policy.split, metric) or 0.0
-        detail = f"Mean {policy.split} {metric} is {score:.4f}; the floor is {floor:g}."
+        score = mean_score(group, policy.split, metric, rows) or 0.0
+        detail = f"Mean {policy.split} {metric} {where} is {score:.4f}; the floor is {floor:g}."
         yield Check(f"floor {metric}", round(score, DECIMALS) >= floor, detail)
 
 
@@ -68,18 +107,27 @@ def _not_collapsed(group: SeedGroup, split: str) -> Check:
 
 
 def _against_champion(policy: Policy, comparison: Comparison) -> Iterator[Check]:
-    champion, challenger = comparison.a.name, comparison.b.name
-    if comparison.split != policy.split:
-        why = f"{challenger} and {champion} were not scored on the same labelled {policy.split} examples."
-        yield Check("same data", False, " ".join([why, *comparison.mismatches]))
+    champion, challenger, basis = comparison.a, comparison.b, comparison.basis
+    if basis is None or comparison.split not in (None, policy.split):
+        why = f"{challenger.name} and {champion.name} cannot be scored on the same {policy.split} examples."
+        yield Check("same data", False, " ".join([why, comparison.summary, *comparison.mismatches]))
         return
     if (comparison.metric, comparison.alpha) != (policy.metric, policy.alpha):
         raise ValueError("The comparison must be made with the policy's metric and alpha.")
-    same = f"Both were scored on the same {policy.split} examples and gold labels."
+    rows = counted(basis.shared_rows, f"{policy.split} row")
+    same = f"Both hold out {rows} with the same gold labels."
     yield Check("same data", True, " ".join([same, *comparison.mismatches]))
-    before, now = (_trained_on(group, policy.split) for group in (comparison.a, comparison.b))
-    detail = f"{challenger} trained on {now:,} of the {policy.split} examples, and {champion} on {before:,}."
-    yield Check("held out", now <= before, detail)
+    if policy.count_seen_texts:
+        yield _no_more_leaked(policy, comparison, basis)
+    else:
+        account = (
+            f"Of the {rows} that both hold out, {challenger.name} trained on the texts of "
+            f"{basis.seen_by[1]:,} and {champion.name} on those of {basis.seen_by[0]:,}"
+        )
+        enough = _enough_new_texts(policy, basis.new_texts, account, (champion, challenger))
+        yield enough
+        if not enough.passed:
+            return
     yield Check("better", comparison.verdict == "better", comparison.summary)
     gain = comparison.metrics[policy.metric].difference
     detail = f"The gain in {policy.metric} is {points(gain)}; the policy asks for {points(policy.min_gain)}."
@@ -90,10 +138,29 @@ def _against_champion(policy: Policy, comparison: Comparison) -> Iterator[Check]
         yield _protected(label, f"the F1 of {label!r}", comparison.labels[label], policy.alpha)
 
 
-def _trained_on(group: SeedGroup, split: str) -> int:
-    """Held-out rows whose text and annotator are also a training row's."""
-    train, held_out = (group.corpus.splits[name].rows[["text", "annotator"]] for name in ("train", split))
-    return len(held_out.merge(train.drop_duplicates()))
+def _enough_new_texts(policy: Policy, new_texts: int, account: str, groups: Sequence[SeedGroup]) -> Check:
+    passed = new_texts >= policy.min_new_texts
+    left = counted(new_texts, "new text")
+    sentences = [f"{account}, which leaves {left}; the policy asks for {policy.min_new_texts}."]
+    if not passed:
+        sentences.append(
+            "Hold out more texts, with `data.split: text`. If the model will only label texts that it "
+            "trained on, set `count_seen_texts: true` in the policy."
+        )
+    sentences += filter(None, map(unknown_training, groups))
+    return Check("new texts", passed, " ".join(sentences))
+
+
+def _no_more_leaked(policy: Policy, comparison: Comparison, basis: Basis) -> Check:
+    """Seen texts may count, but the held-out ratings themselves must still be held out."""
+    before, now = basis.rated_by
+    detail = (
+        f"Texts seen in training count. {comparison.b.name} trained on {now:,} of the {policy.split} "
+        f"ratings themselves, and {comparison.a.name} on {before:,}."
+    )
+    if comparison.b.recipe.get("data.majority_vote"):
+        detail += " A majority vote counts as every rating of its text."
+    return Check("held out", now <= before, detail)
 
 
 def _protected(name: str, subject: str, found: Difference, alpha: float) -> Check:

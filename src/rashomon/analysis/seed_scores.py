@@ -2,8 +2,12 @@
 
 from statistics import fmean
 
+import numpy as np
+
 from rashomon.analysis.tasks import Task, make_task
 from rashomon.spec.records import SeedGroup
+
+ALL = slice(None)
 
 
 def task_of(group: SeedGroup) -> Task:
@@ -16,18 +20,20 @@ def is_scored(group: SeedGroup, split: str) -> bool:
     return labelled and bool(group.seeds) and all(split in seed.predictions for seed in group.seeds)
 
 
-def seed_scores(group: SeedGroup, split: str, metric: str) -> list[float]:
-    """Each seed's score; empty where the split is not scored."""
+def seed_scores(group: SeedGroup, split: str, metric: str, rows: np.ndarray | slice = ALL) -> list[float]:
+    """Each seed's score on these rows; empty where the split is not scored."""
     task = task_of(group)
     task.require_metric(metric)
     targets = group.corpus.splits[split].targets if is_scored(group, split) else None
     if targets is None:
         return []
-    return [task.score(targets, seed.predictions[split].decisions)[metric] for seed in group.seeds]
+    return [
+        task.score(targets[rows], seed.predictions[split].decisions[rows])[metric] for seed in group.seeds
+    ]
 
 
-def mean_score(group: SeedGroup, split: str, metric: str) -> float | None:
-    scores = seed_scores(group, split, metric)
+def mean_score(group: SeedGroup, split: str, metric: str, rows: np.ndarray | slice = ALL) -> float | None:
+    scores = seed_scores(group, split, metric, rows)
     return fmean(scores) if scores else None
 
 

@@ -1,10 +1,11 @@
 """Findings as plain sentences. A point is 0.01."""
 
+from collections.abc import Mapping
 from statistics import fmean
 
 from rashomon.analysis.bootstrap import MIN_GROUPS
 from rashomon.analysis.seed_test import MIN_SEEDS
-from rashomon.spec.comparison import Difference, Verdict
+from rashomon.spec.comparison import Basis, Difference, Verdict
 
 
 def statement(found: Difference, alpha: float) -> str:
@@ -15,6 +16,29 @@ def claim(verdict: Verdict, a: str, b: str) -> str:
     if verdict == "inconclusive":
         return f"{b} is not shown to be better or worse than {a}"
     return f"{b} is {verdict} than {a}"
+
+
+def rests_on(basis: Basis) -> str:
+    """The scored rows, such as `300 rows of 60 new texts`."""
+    rows = counted(basis.scored_rows, "row" if basis.whole else "shared row")
+    if basis.counts_seen:
+        return f"{rows}, {percent(basis.seen_rows / basis.shared_rows)} of them texts seen in training"
+    if basis.new_texts == basis.scored_rows:
+        return counted(basis.new_texts, "new text" if basis.whole else "shared new text")
+    return f"{rows} of {counted(basis.new_texts, 'new text')}"
+
+
+def seen_caution(shares: Mapping[str, float], at_most: bool = False) -> str:
+    """The caption of scores that rest on seen texts, from each split's share of them. Else empty."""
+    parts = [f"{percent(share)} of {split} rows" for split, share in shares.items() if share]
+    if not parts:
+        return ""
+    bound = "up to " if at_most else ""
+    return f"These scores include texts seen in training, in {bound}{' and '.join(parts)}."
+
+
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def grounds(found: Difference, alpha: float) -> str:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rashomon.analysis.seed_test import MIN_SEEDS
+from rashomon.analysis.statements import rests_on
 from rashomon.reports import plots
 from rashomon.reports.exports import write_tables
 from rashomon.reports.map_plots import map_plots, map_tables
@@ -28,6 +29,7 @@ def _report(comparison: Comparison) -> str:
         "comparison",
         {**score_plots(comparison), **(map_plots(maps, judged) if maps and tables else {})},
         comparison=comparison,
+        rests_on=rests_on(comparison.basis) if comparison.basis else None,
         tables=tables,
         judged=judged,
         points={name: map_points(name, table) for name, table in tables.items()},

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from rashomon.analysis.statements import counted
+from rashomon.analysis.statements import counted, seen_caution
 from rashomon.reports import text
 from rashomon.spec.cells import as_text
 from rashomon.spec.comparison import Difference
@@ -18,6 +18,8 @@ class StudyCell:
     """One for each seed."""
     against_baseline: Difference | None
     """None in the baseline's own row."""
+    seen_share: float = 0.0
+    """Of the scored rows, those whose text this model trained on."""
 
 
 Cells = Mapping[tuple[str, str, str], StudyCell]
@@ -76,13 +78,16 @@ def _legend(baseline: str, cells: Cells, split: str, markup: _Markup) -> str:
     seeds = counted(max(counts), "seed")
     seeds = seeds if min(counts) == max(counts) else f"{min(counts)} to {seeds}"
     summary = f"mean{markup.plus_minus}standard deviation over {seeds}" if max(counts) > 1 else seeds
-    return (
+    legend = (
         f"{split.title()} scores ({markup.escape(metrics)}) in percent: {summary}. "
         "The best of each column is bold."
         f"{markup.marks['better']} and{markup.marks['worse']} mark scores significantly better and worse "
         f"than those of {markup.escape(baseline)}, by both the test on seeds and the Multi-Bootstrap, "
         "with Holm's correction over the rows."
     )
+    shares = {cell.seen_share for cell in cells.values()}
+    caution = seen_caution({split: max(shares, default=0.0)}, at_most=len(shares) > 1)
+    return f"{legend} {markup.escape(caution)}".strip()
 
 
 def _latex(grid: list[list[str]], caption: str) -> str:
@@ -110,4 +115,5 @@ def _csv(cells: Cells, split: str) -> str:
         for key, cell in cells.items()
     ]
     frame = pd.DataFrame(records, columns=["model", "column", "metric", "seeds", "mean", "std", *tested])
-    return as_text(frame.assign(split=split)).to_csv(index=False, lineterminator="\n", float_format="%.6g")
+    frame = frame.assign(split=split, seen_share=[cell.seen_share for cell in cells.values()])
+    return as_text(frame).to_csv(index=False, lineterminator="\n", float_format="%.6g")

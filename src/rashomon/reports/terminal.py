@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tabulate import tabulate
 
-from rashomon.analysis.statements import counted
+from rashomon.analysis.statements import counted, rests_on
 from rashomon.reports import text
 from rashomon.spec.comparison import Comparison, Difference
 
@@ -55,4 +55,6 @@ def _table(scores: Mapping[str, Difference], comparison: Comparison) -> str:
         for name, found in scores.items()
     ]
     table = tabulate(rows, headers, disable_numparse=True, colalign=("left", *["right"] * 6, "left"))
-    return f"{table}\nBelow the first row, p values are Holm-adjusted."
+    assert comparison.basis is not None
+    caption = f"Scores are over {rests_on(comparison.basis)}."
+    return f"{table}\n{caption} Below the first row, p values are Holm-adjusted."

@@ -70,6 +70,30 @@ class Maps:
     exceed one time in twenty. Empty where there are too few seeds to tell."""
 
 
+@dataclass(frozen=True)
+class Basis:
+    """The held-out rows that a comparison rests on."""
+
+    shared_rows: int
+    """Those that both models hold out in the same split, with the same gold labels."""
+    whole: bool
+    """Neither holds out any other."""
+    seen_rows: int
+    """The shared rows whose text either model trained on."""
+    seen_by: tuple[int, int]
+    """The same for A alone, and for B."""
+    rated_by: tuple[int, int]
+    """The shared rows whose very rating A may have trained on, and B."""
+    new_texts: int
+    """The texts of the shared rows that neither trained on."""
+    counts_seen: bool
+    """Whether the scores include rows of seen texts."""
+
+    @property
+    def scored_rows(self) -> int:
+        return self.shared_rows if self.counts_seen else self.shared_rows - self.seen_rows
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     a: SeedGroup
@@ -82,6 +106,8 @@ class Comparison:
     """The verdict in one sentence."""
     split: str | None
     """Where the scores come from; None where the two cannot be scored on the same examples."""
+    basis: Basis | None
+    """None where they share no held-out example that could be scored."""
     mismatches: tuple[str, ...]
     """How data, splits or labels differ, and which parts still hold, a sentence each."""
     notes: tuple[str, ...]
@@ -91,7 +117,7 @@ class Comparison:
     labels: Mapping[str, Difference]
     """Each scored label's F1."""
     slices: Mapping[str, Difference]
-    """The headline score on `seen texts` and `unseen texts`, where the split has both."""
+    """The headline score on `seen texts` and `unseen texts`, where the shared rows have both."""
     maps: Maps | None
 
 

@@ -13,6 +13,11 @@ class Policy(Section):
     """The score that picks the challenger on validation, and that it must win on."""
     split: Literal["test", "validation"] = "test"
     """The held-out split that gates. Use `validation` only where the test split has no labels."""
+    count_seen_texts: bool = False
+    """Also gate on held-out ratings of texts that a model trained on, as `data.split: annotator` needs.
+    That rewards memorising, so use it only if the model will label those same texts."""
+    min_new_texts: PositiveInt = 30
+    """The fewest held-out texts that neither model trained on, unless seen texts count."""
     alpha: float = Field(default=0.05, gt=0, lt=0.5)
     """The significance level."""
     min_seeds: PositiveInt = 5

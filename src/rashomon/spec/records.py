@@ -13,7 +13,11 @@ if TYPE_CHECKING:
 TaskKind = Literal["multi_class", "multi_label", "attained_constrained"]
 
 SPLITS = ("train", "validation", "test")
-HEADLINE = ("validation/f1", "test/f1")
+HEADLINE_SCORES = ("validation/f1", "test/f1")
+SEEN_SHARES = {"validation": "validation_seen/share", "test": "test_seen/share"}
+"""The metric that holds the share of a split's rows whose text was seen in training. Absent if none was."""
+HEADLINE = (*HEADLINE_SCORES, *SEEN_SHARES.values())
+"""A score goes nowhere without what it rests on."""
 ROW_COLUMNS = ("id", "text", "context", "annotator", "group")
 
 

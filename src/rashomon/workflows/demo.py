@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 from rashomon.analysis.compare import compare_groups
 from rashomon.data.synthetic import annotated_corpus
+from rashomon.reports.comparison import COMPARISON_FILES
 from rashomon.spec.policy import Policy
 from rashomon.spec.recipe import Overrides, Recipe, digest, load_recipe, with_option
 from rashomon.spec.results import Demo
@@ -35,7 +36,7 @@ def demo(
     out: str | Path | None = None,
 ) -> Demo:
     """Train a text-only and a personalized model, register both, compare them and promote the better."""
-    out = output_folder(out)
+    report_folder = output_folder(out, COMPARISON_FILES)
     with TemporaryDirectory() as folder, open_workbench(workers, scheduler) as bench:
         annotated_corpus().to_csv(corpus := Path(folder, "synthetic.csv"), index=False)
         overrides = {"data.path": str(corpus), **with_option(overrides, "train.seeds", seeds)}
@@ -53,4 +54,4 @@ def demo(
             with attempt(store, "promotion", f"promote {b}", parent=run) as step:
                 decision = gate(step, b, champions.champion(store, NAME), Policy())
             comparison = compare_groups(read_group(a.run, str(a)), read_group(b.run, str(b)))
-            return Demo(log_comparison(run, comparison, out), decision)
+            return Demo(log_comparison(run, comparison, report_folder), decision)

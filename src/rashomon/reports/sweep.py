@@ -77,7 +77,8 @@ def _parameter(key: str, trials: Sequence[Trial]) -> figure:
         is_rate = key.endswith("rate") and min(values) > 0
         plot = plots.frame("", SCORE, height=240, x_axis_type="log" if is_rate else "linear")
         if is_rate:
-            ticks = [digit * 10.0**power for power in range(-12, 3) for digit in (1, 3)]
+            digits = (1, 3) if max(values) < 100 * min(values) else (1,)  # More labels would collide.
+            ticks = [digit * 10.0**power for power in range(-12, 3) for digit in digits]
             plot.xaxis[0].update(ticker=ticks, major_label_overrides={tick: f"{tick:.0e}" for tick in ticks})
             plot.x_range.update(start=min(values) / 2, end=max(values) * 2)
         elif all(isinstance(value, int) for value in values):

@@ -48,6 +48,7 @@ def sweep(
     with open_workbench(workers, scheduler) as bench:
         search = Search(bench, recipe.replace({"train.seeds": recipe.sweep.seeds}))
         with attempt(bench.store, "sweep", f"{recipe.name} sweep", search.key) as run:
+            run.tag(**bench.setup(search.recipe, with_test=False).tags)
             run.log_params(_fixed_params(search))
             done = search.run(run)
             best = max((t for t in done if t.state == "COMPLETE"), key=lambda t: t.value or 0, default=None)

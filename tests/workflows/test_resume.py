@@ -9,7 +9,7 @@ import pytest
 
 import rashomon
 from rashomon.spec.errors import UserError
-from rashomon.tracking import attempts, runs, store
+from rashomon.tracking import attempts, outages, runs
 from rashomon.tracking.store import open_store
 from rashomon.training import checkpoints
 from rashomon.workflows import registration
@@ -140,7 +140,7 @@ def test_a_full_disk_costs_no_epoch(workspace, steps, monkeypatch):
     steps.taken = 0
     monkeypatch.setattr(checkpoints, "save_file", full)
     monkeypatch.setattr(runs, "scratch_folder", full_for_a_while)
-    monkeypatch.setattr(store.time, "sleep", lambda _: None)
+    monkeypatch.setattr(outages._hurried, "wait", lambda _: None)
     result = rashomon.train("recipe.yaml")
     assert (result.metrics, steps.taken, len(refusals)) == (expected, 6 * STEPS_AN_EPOCH, 3)
     assert all(len(workspace.client.list_artifacts(seed.run_id, "dynamics")) == 3 for seed in result.seeds)

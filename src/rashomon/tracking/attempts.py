@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -11,12 +12,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 import psutil
+from mlflow.exceptions import MlflowException
+from requests import HTTPError
 
 import rashomon
+from rashomon.spec.errors import LostError, UserError
+from rashomon.tracking.outages import OutageError, stop_waiting
 from rashomon.tracking.runs import Found, Run, find_runs
-from rashomon.tracking.store import Store, machine_lock
+from rashomon.tracking.store import READ_ONLY_CURE, Store, machine_lock
 
 log = logging.getLogger(__name__)
 
@@ -30,53 +36,114 @@ def attempt(
     store: Store, kind: str, name: str, key: str | None = None, parent: Run | None = None
 ) -> Iterator[Run]:
     """The run of this `key` that was left unfinished, or else a new one. A finished sweep also goes on."""
-    tags = {"kind": kind, "name": name, "key": key, "parent": parent and parent.id, "process": _process()}
-    # The run that `mlflow run` made belongs to the command itself, not to its parts.
-    given = None if parent or kind == "pilot" else os.environ.pop("MLFLOW_RUN_ID", None)
-    with machine_lock(store.uri, "attempt", key or ""):
-        earlier = find_runs(store, kind=kind, key=key) if key else []
-        unfinished = [found for found in earlier if found.status != "FINISHED" or kind == "sweep"]
-        if run := next((found.run for found in reversed(unfinished) if not _is_alive(found)), None):
-            log.info("Continuing %s (run %s).", name, run.id)
-            settle(run)
-            run.set_status("RUNNING")
-            if given:
-                pointer = f"Continued run [{run.id}]({store.link(run.id, '')}), which holds the results."
-                Run.get(store, given).tag(name=f"{name} (resumed)", description=pointer, continued=run.id)
-        else:
-            run = Run.get(store, given) if given else Run.create(store, name=name)
-        run.tag(**tags, heartbeat=time.time(), **_provenance())
+    with _plain_errors(store):
+        run = _begin(store, kind, name, key, parent)
     stop = threading.Event()
     threading.Thread(target=_beat, args=(run, stop), daemon=True).start()
     try:
         with ending(run):
-            try:
-                yield run
-            finally:
-                settle(run)
+            yield run
     finally:
         stop.set()
 
 
+def _begin(store: Store, kind: str, name: str, key: str | None, parent: Run | None) -> Run:
+    tags: dict[str, Any] = {"kind": kind, "name": name, "key": key, "parent": parent and parent.id}
+    tags |= {"process": _process(), **_provenance()}
+    # The run that `mlflow run` made belongs to the command itself, not to its parts.
+    given = None if parent or kind == "pilot" else os.environ.pop("MLFLOW_RUN_ID", None)
+    if key is None:
+        settle_abandoned(store, kind)
+    with machine_lock(store.uri, "attempt", key or ""):
+        run = _unfinished(store, kind, key) if key else None
+        tags["heartbeat"] = time.time()
+        if run:
+            log.info("Continuing %s (run %s).", name, run.id)
+            settle(run)
+            run.remove_partial_uploads()
+            run.set_status("RUNNING")
+            if given:
+                pointer = f"Continued run [{run.id}]({store.link(run.id, '')}), which holds the results."
+                Run.get(store, given).tag(name=f"{name} (resumed)", description=pointer, continued=run.id)
+        elif given:
+            run = Run.get(store, given)
+        else:
+            # In one call, so that a kill cannot leave a run that no later command recognises.
+            return Run.create(store, **tags)
+        run.tag(**tags)
+        return run
+
+
+def _unfinished(store: Store, kind: str, key: str) -> Run | None:
+    for found in reversed(find_runs(store, kind=kind, key=key)):
+        if (found.status != "FINISHED" or kind == "sweep") and not _is_alive(found):
+            return found.run
+    return None
+
+
 @contextmanager
 def ending(run: Run) -> Iterator[None]:
+    """Ends the run, and any below it that are still running, by how the block ends."""
+    try:
+        with _plain_errors(run.store):
+            yield
+            settle(run)
+            run.set_status("FINISHED")
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt | OutageError):
+            stop_waiting()
+        # The run may be deleted, or the store down. The error to report is still the first.
+        with suppress(MlflowException, OutageError):
+            settle(run)
+            if isinstance(error, Exception):
+                run.tag(error=error)
+            run.set_status("FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+
+
+@contextmanager
+def _plain_errors(store: Store) -> Iterator[None]:
+    """Gives the store's refusals that a user can mend a message, in place of a traceback."""
     try:
         yield
-    except Exception as error:
-        run.tag(error=error)
-        run.set_status("FAILED")
+    except (MlflowException, HTTPError) as error:
+        cause = str(error).splitlines()[0]
+        if re.search(r"must be in (the )?'active'|Run with id=\w+ not found", cause):
+            raise LostError(
+                f"A run was deleted while this command was working on it. MLflow says: {cause}\n"
+                "Run the same command to do the lost work again."
+            ) from None
+        if "readonly database" in cause:
+            raise UserError(f"The store {store.uri} or its folder is read-only. {READ_ONLY_CURE}") from None
+        if re.search("PERMISSION_DENIED|error code 403|403 Client Error", cause):
+            raise UserError(
+                f"The store refused: {cause}\nAsk for permission to edit this experiment and model, "
+                "or set MLFLOW_EXPERIMENT_NAME to an experiment of your own."
+            ) from None
         raise
-    except BaseException:
-        run.set_status("KILLED")
-        raise
-    run.set_status("FINISHED")
 
 
 def settle(run: Run, seed: int | None = None) -> None:
     """End the runs below this one that nobody is working on any more."""
     for child in find_runs(run.store, "RUNNING", parent=run.id, seed=seed):
-        settle(child.run)
-        child.run.set_status("KILLED")
+        _end_as_killed(child.run)
+
+
+def settle_abandoned(store: Store, kind: str) -> None:
+    """End the runs whose process on this machine has died, for a kind that no command takes up again."""
+    for found in find_runs(store, "RUNNING", kind=kind):
+        if _host(found) == socket.gethostname() and not _is_alive(found):
+            _end_as_killed(found.run)
+
+
+def _end_as_killed(run: Run) -> None:
+    settle(run)
+    run.remove_partial_uploads()
+    run.set_status("KILLED")
+
+
+def _host(found: Found) -> str:
+    return found.tags.get("process", "").partition(" ")[0]
 
 
 def _beat(run: Run, stop: threading.Event) -> None:

@@ -1,9 +1,10 @@
 """One MLflow run: writing to it, reading from it, and finding others."""
 
+import logging
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,11 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from rashomon.spec.errors import LostError
 from rashomon.spec.recipe import digest
 from rashomon.spec.secrets import redact
+from rashomon.tracking.outages import patient, patiently
 from rashomon.tracking.scratch import scratch_folder
-from rashomon.tracking.store import Store, local_path, patiently
+from rashomon.tracking.store import Store, local_path
+
+log = logging.getLogger(__name__)
 
 # Our tags all start with "rashomon."; these three are MLflow's own.
 MLFLOW_TAGS = {"parent": "mlflow.parentRunId", "name": "mlflow.runName", "description": "mlflow.note.content"}
@@ -31,13 +35,11 @@ class Run:
     artifact_uri: str
 
     @classmethod
-    @patiently
     def create(cls, store: Store, started: float | None = None, **tags: object) -> "Run":
         run = store.client.create_run(store.experiment_id, _milliseconds(started), _tags(tags))
         return cls(store, run.info.run_id, run.info.artifact_uri)
 
     @classmethod
-    @patiently
     def get(cls, store: Store, run_id: str) -> "Run":
         """A deleted run can still be read. One that `mlflow gc` has purged raises LostError."""
         try:
@@ -48,7 +50,14 @@ class Run:
             raise LostError(f"Run {run_id} has been deleted from the store for good. {LOST_CURE}") from None
         return cls(store, run_id, run.info.artifact_uri)
 
-    @patiently
+    def is_deleted(self) -> bool:
+        try:
+            return self.store.client.get_run(self.id).info.lifecycle_stage != "active"
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return True
+
     def tag(self, **tags: object) -> None:
         self.store.client.log_batch(self.id, tags=[entities.RunTag(*tag) for tag in _tags(tags).items()])
 
@@ -66,7 +75,7 @@ class Run:
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
         now = _milliseconds()  # Fixed before any retry, so that the store sees a repeat as one.
         batch = [entities.Metric(_metric_key(key), value, now, step) for key, value in metrics.items()]
-        patiently(self.store.client.log_batch)(self.id, metrics=batch)
+        self.store.client.log_batch(self.id, metrics=batch)
 
     @patiently
     def log_file(self, path: str, write: Callable[[Path], object]) -> None:
@@ -81,12 +90,26 @@ class Run:
     def has_file(self, path: str) -> bool:
         return _exists(self._artifacts, path)
 
-    @patiently
-    def delete_file(self, path: str) -> None:
-        if self.has_file(path):
-            self._artifacts.delete_artifacts(path)
+    def files_in(self, folder: str) -> set[str]:
+        """Their paths from the run's root."""
+        return {entry.path for entry in self._artifacts.list_artifacts(folder)}
 
-    @patiently
+    def discard_file(self, path: str) -> None:
+        """A file that cannot be deleted only takes up room, so that is no failure."""
+        if not self.has_file(path):
+            return
+        try:
+            self._artifacts.delete_artifacts(path)
+        except Exception as error:  # Each kind of artifact store refuses with errors of its own.
+            log.warning("%s is no longer needed, but could not be deleted: %s", self.location(path), error)
+
+    def remove_partial_uploads(self) -> None:
+        """MLflow copies a local artifact under a hidden name first, and a kill leaves that file."""
+        if folder := local_path(self.artifact_uri):
+            for file in folder.rglob(".artifact.uploading.*"):
+                with suppress(OSError):
+                    file.unlink()
+
     def set_status(self, status: str) -> None:
         if status == "RUNNING":
             self.store.client.update_run(self.id, status)
@@ -105,7 +128,7 @@ class Run:
 
     @property
     def _artifacts(self) -> ArtifactRepository:
-        return get_artifact_repository(self.artifact_uri, self.store.uri)
+        return _repository(self.store, self.artifact_uri)
 
 
 @dataclass(frozen=True)
@@ -117,7 +140,6 @@ class Found:
     metrics: Mapping[str, float]
 
 
-@patiently
 def find_runs(
     store: Store, status: str | None = None, everywhere: bool = False, **tags: object
 ) -> list[Found]:
@@ -154,11 +176,11 @@ def fetched(store: Store, uri: str, path: str) -> Iterator[Path]:
     with ExitStack() as stack:
         folder = local_path(uri)
         if folder is None:
-            artifacts = get_artifact_repository(uri, store.uri)
+            artifacts = _repository(store, uri)
             if not _exists(artifacts, path):
                 raise _lost(uri, path)
             folder = stack.enter_context(scratch_folder())
-            patiently(artifacts.download_artifacts)(path, str(folder))
+            artifacts.download_artifacts(path, str(folder))
         if not (folder / path).exists():
             raise _lost(uri, path)
         try:
@@ -170,7 +192,21 @@ def fetched(store: Store, uri: str, path: str) -> Iterator[Path]:
             raise _lost(uri, f"a file in {path}") from error
 
 
-@patiently
+def has_logged_model(store: Store, model_id: str) -> bool:
+    """Whether it is neither deleted nor has lost its files."""
+    try:
+        location = store.client.get_logged_model(model_id).artifact_location
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return False
+    return _exists(_repository(store, location), "artifacts/classifier")
+
+
+def _repository(store: Store, uri: str) -> ArtifactRepository:
+    return patient(get_artifact_repository(uri, store.uri))
+
+
 def _exists(artifacts: ArtifactRepository, path: str) -> bool:
     """By listing, since each kind of artifact store fails a download in its own way."""
     parent = path.rpartition("/")[0] or None

@@ -1,16 +1,16 @@
-"""Opening the user's MLflow store, and outlasting its bad moments."""
+"""Opening the user's MLflow store."""
 
 import functools
 import json
-import logging
 import os
 import re
-import time
+import shutil
+import sqlite3
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import requests
 from filelock import FileLock
@@ -22,18 +22,12 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import digest
-from rashomon.tracking.scratch import remove_abandoned_scratch
+from rashomon.tracking.outages import in_own_thread, patient, patiently, resume_waiting
+from rashomon.tracking.scratch import remove_abandoned_scratch, scratch_folder
 
-log = logging.getLogger(__name__)
-logging.getLogger("mlflow").setLevel(logging.ERROR)
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
-PATIENCE_SECONDS = 600
-PASSING_TROUBLE = re.compile(
-    "No space left|quota exceeded|disk is full|disk I/O error|database is locked"
-    "|failed with (timeout )?exception|Connection (aborted|broken|refused|reset)|Max retries exceeded"
-)
 TRAINING_VIEW = "workflowType=machine_learning"  # MLflow's UI opens in its GenAI view otherwise.
 COLUMNS = (
     "metrics.`validation/f1`",
@@ -44,36 +38,11 @@ COLUMNS = (
     "tags.`rashomon.best.train.learning_rate`",
     "tags.`rashomon.verdict`",
 )
+READ_ONLY_CURE = "Work in a folder that you may write to, or set MLFLOW_TRACKING_URI to another store."
 SERVER_CURE = (
     "Start `mlflow server --backend-store-uri postgresql://... --artifacts-destination DIR` at an address "
     "that the workers reach, and set MLFLOW_TRACKING_URI to it. docs/clusters.md has the whole command."
 )
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def patiently(call: Callable[P, T]) -> Callable[P, T]:
-    """Try again while the server is down or the disk is full."""
-
-    @functools.wraps(call)
-    def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.5
-        while True:
-            try:
-                return call(*args, **kwargs)
-            except (OSError, MlflowException) as error:
-                if not PASSING_TROUBLE.search(str(error)):
-                    raise
-                if time.monotonic() > deadline:
-                    raise UserError(
-                        f"The store stayed out of order: {error}\nMend it and run the same command to go on."
-                    ) from None
-                if pause == 0.5:
-                    log.warning("Waiting for the store: %s", str(error).splitlines()[0])
-                time.sleep(pause := min(2 * pause, 15))
-
-    return retrying
 
 
 @dataclass(frozen=True)
@@ -83,7 +52,8 @@ class Store:
 
     @property
     def client(self) -> MlflowClient:
-        return _client(self.uri)
+        """Its calls wait out an outage, and are safe from Ctrl-C."""
+        return _patient_client(self.uri)
 
     @property
     def is_server(self) -> bool:
@@ -130,32 +100,104 @@ class Store:
 
 @functools.cache
 def _client(uri: str) -> MlflowClient:
-    return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+    return MlflowClient(uri, _registry_uri(uri))
+
+
+@functools.cache
+def _patient_client(uri: str) -> MlflowClient:
+    return patient(patiently(in_own_thread)(_client, uri))
+
+
+def _registry_uri(tracking_uri: str) -> str:
+    return os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri
+
+
+def require_supported_registry() -> None:
+    """Rashomon finds versions by their tags and runs, which Unity Catalog cannot search by."""
+    uri = _registry_uri(os.environ.get("MLFLOW_TRACKING_URI", ""))
+    if uri.startswith(("databricks-uc", "uc:")):
+        raise UserError(
+            f"Rashomon cannot keep models in Unity Catalog ({uri}), which cannot search versions by tag. "
+            "Unset MLFLOW_REGISTRY_URI, or set it to an MLflow server or database."
+        )
 
 
 def open_store() -> Store:
-    uri, home = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db", Path.cwd()
+    """The store that the MLFLOW_* variables name, or else mlflow.db in the current folder."""
+    resume_waiting()
+    remove_abandoned_scratch()
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+    database = None
     if uri.startswith("sqlite:///") and "?" not in uri:
         database = Path(uri.removeprefix("sqlite:///")).resolve()
-        uri, home = f"sqlite:///{database}", database.parent
-        home.mkdir(parents=True, exist_ok=True)
-    remove_abandoned_scratch()
+        uri = f"sqlite:///{database}"
+        _require_creatable(database)
     Store(uri, "").ping()
     # Processes that create one SQLite store at once crash. And MLflow keeps artifacts in the folder where
     # it opened the store, which must be the database's: the current one may be temporary.
-    with machine_lock(uri), chdir(home):
+    with machine_lock(uri), chdir(database.parent if database else Path.cwd()):
         try:
-            experiment = _experiment(_client(uri))
+            if database and not database.exists():
+                _create(database)
+            experiment = in_own_thread(lambda: _experiment(_client(uri)))
         except (MlflowException, SQLAlchemyError, ImportError) as error:
             cause = str(error).splitlines()[0]
             raise UserError(f"Cannot open the store {uri}: {cause}\nCheck the MLFLOW_* variables.") from None
-    recorded, beside = local_path(experiment.artifact_location), home / "mlruns" / experiment.experiment_id
-    if uri.startswith("sqlite") and recorded and beside.is_dir() and recorded.resolve() != beside.resolve():
+    if database:
+        _refuse_a_copy(database, experiment)
+    return Store(uri, experiment.experiment_id)
+
+
+def _require_creatable(database: Path) -> None:
+    """MLflow would try for minutes before it gave up."""
+    if database.exists():
+        return
+    with suppress(OSError):
+        database.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(database.parent, os.W_OK):
+        raise UserError(
+            f"Cannot create the store {database}, since its folder is read-only. {READ_ONLY_CURE}"
+        )
+
+
+def _create(database: Path) -> None:
+    """Whole or not at all: MLflow takes seconds to make its tables, and cannot finish a half-made store."""
+    partial = database.with_name(f".{database.name}.partial")
+    with scratch_folder() as folder:
+        MlflowClient(f"sqlite:///{folder / 'new.db'}").search_experiments()
+        shutil.copyfile(folder / "new.db", partial)
+    partial.replace(database)
+
+
+def _refuse_a_copy(database: Path, experiment: Any) -> None:
+    """MLflow records absolute paths, so a copy of a store would write into the original's folder."""
+    recorded = local_path(experiment.artifact_location)
+    beside = database.parent / "mlruns" / experiment.experiment_id
+    if recorded is None or recorded.resolve() == beside.resolve():
+        return
+    if beside.is_dir():
         raise UserError(
             f"This store was moved or copied: MLflow expects its artifacts in {recorded}, not {beside}. "
             "Move it back, or make the old path a symbolic link to the new."
         )
-    return Store(uri, experiment.experiment_id)
+    # Artifacts may be kept elsewhere on purpose. It is a copy if the original still lies beside them.
+    for other in recorded.parent.parent.glob(f"*{database.suffix or '.db'}"):
+        if other.is_file() and not other.samefile(database) and _holds(other, experiment):
+            raise UserError(
+                f"{database} is a copy of {other}, and would write into that store's folder, {recorded}. "
+                f"Set MLFLOW_TRACKING_URI=sqlite:///{other} to use the original, or remove the copy."
+            )
+
+
+def _holds(database: Path, experiment: Any) -> bool:
+    """It is opened read-only and without MLflow, which would create its tables in any database."""
+    query = "select 1 from experiments where creation_time = ? and artifact_location = ?"
+    try:
+        with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+            rows = connection.execute(query, (experiment.creation_time, experiment.artifact_location))
+            return rows.fetchone() is not None
+    except sqlite3.Error:
+        return False
 
 
 def _experiment(client: MlflowClient) -> Any:

@@ -17,6 +17,7 @@ from distributed import Client, Future, KilledWorker, Nanny, Scheduler, SpecClus
 
 import rashomon
 from rashomon.spec.errors import UserError
+from rashomon.tracking.scratch import remove_abandoned_scratch
 from rashomon.tracking.store import Store
 from rashomon.training.engine import MAX_SEEDS_AT_ONCE
 from rashomon.training.setup import Setup
@@ -50,7 +51,7 @@ def local_cluster(workers: int) -> Iterator[Pool]:
         SpecCluster(specification, scheduler, silence_logs=logging.ERROR) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
-        yield Cluster(client, gpus > 0)
+        yield Cluster(client, has_gpus=gpus > 0, is_remote=False)
 
 
 def worker_environments(workers: int, gpus: int, threads: int) -> list[dict[str, str]]:
@@ -73,12 +74,15 @@ def remote_cluster(address: str, store: Store) -> Iterator[Pool]:
         if not client.nthreads():
             log.info("Waiting for a worker to join %s.", address)
             client.wait_for_workers(1)
-        yield Cluster(client, all(client.run(_check_worker, store, rashomon.__version__).values()))
+        has_gpus = all(client.run(_check_worker, store, rashomon.__version__).values())
+        yield Cluster(client, has_gpus, is_remote=True)
 
 
 class Cluster(Pool):
-    def __init__(self, client: Client, has_gpus: bool) -> None:
-        self.client, self.has_gpus = client, has_gpus
+    def __init__(self, client: Client, has_gpus: bool, is_remote: bool) -> None:
+        self.client = client
+        self.has_gpus = has_gpus
+        self.is_remote = is_remote
         self._sent: dict[str, Future] = {}
 
     @property
@@ -159,6 +163,7 @@ def _check_worker(store: Store, release: str, dask_worker: Any) -> bool:
         raise UserError(f"{name} has several threads, which would share a random state. Use `--nthreads 1`.")
     if rashomon.__version__ != release:
         raise UserError(f"{name} has Rashomon {rashomon.__version__}. Install {release} there.")
+    remove_abandoned_scratch()
     try:
         store.ping()
     except UserError as error:

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 def log_start(
     run: Run, setup: Setup, recipe: Recipe, selections: Sequence[Selection], rows: np.ndarray
 ) -> None:
+    run.tag(**setup.tags)
     recipe = _resolved(setup, recipe)
     truncated = {f"count.{name}_truncated": inputs.truncated for name, inputs in setup.inputs.items()}
     run.log_params(recipe_params(recipe) | truncated)

@@ -1,27 +1,38 @@
 """Training seed groups: choose the rows, train the seeds that are missing, summarise, register."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from rashomon.analysis.tasks import make_task
 from rashomon.data.upsampling import upsampled_rows
-from rashomon.spec.errors import DivergedError, UserError
+from rashomon.spec.errors import DivergedError, LostError, UserError
 from rashomon.spec.recipe import Recipe, digest
 from rashomon.spec.records import Corpus, GroupSummary, Selection
 from rashomon.tracking import formats, registry
 from rashomon.tracking.attempts import attempt
-from rashomon.tracking.runs import Run, find_runs
+from rashomon.tracking.runs import Run, find_runs, has_logged_model
+from rashomon.tracking.store import require_supported_registry
 from rashomon.training.schedule import steps_per_epoch
 from rashomon.training.setup import Setup
 from rashomon.workflows.group_runs import log_end, log_start
+from rashomon.workflows.kept_weights import discard_weights
 from rashomon.workflows.keys import effect
 from rashomon.workflows.pool import Job, Progress
 from rashomon.workflows.registration import register_trained
-from rashomon.workflows.seeds import SeedsJob, finished_seeds, remove_checkpoints
+from rashomon.workflows.seeds import (
+    SeedsJob,
+    finished_seeds,
+    has_results,
+    remove_checkpoints,
+    write_off_damaged_seeds,
+)
 from rashomon.workflows.workbench import Workbench
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,16 +47,23 @@ class Request:
 
     def __post_init__(self) -> None:
         if self.register is not None:
-            registry.check_name(self.register)
+            check_registration(self.register)
+
+
+def check_registration(name: str) -> None:
+    """Refuses, before any training, a model that could not be registered afterwards."""
+    require_supported_registry()
+    registry.check_name(name)
 
 
 @dataclass(eq=False)
 class _Group:
     request: Request
     setup: Setup
+    rows: np.ndarray
     run: Run
     stack: ExitStack
-    jobs: list[Job]
+    jobs: list[Job] = field(default_factory=list)
 
 
 def train_groups(bench: Workbench, requests: Sequence[Request], description: str) -> list[GroupSummary]:
@@ -98,7 +116,7 @@ def run_pilot(bench: Workbench, recipe: Recipe) -> tuple[Corpus, np.ndarray]:
     setup = bench.setup(request.recipe, with_test=False)
     key = _key(request, setup, training_rows(setup, request.recipe, []))
     try:
-        summary = _finished(bench, request, key) or train_groups(bench, [request], "pilot")[0]
+        summary = _finished(bench, request, setup, key) or train_groups(bench, [request], "pilot")[0]
     except DivergedError as error:
         raise UserError(f"The pilot run, which has the recipe's own settings, diverged. {error}") from None
     group = formats.read_group(Run.get(bench.store, summary.run_id), "pilot")
@@ -117,9 +135,30 @@ def _key(request: Request, setup: Setup, rows: np.ndarray) -> str:
     )
 
 
-def _finished(bench: Workbench, request: Request, key: str) -> GroupSummary | None:
-    done = find_runs(bench.store, "FINISHED", key=key) if request.parent or request.is_pilot else []
-    return _summary(done[0].run, request) if done else None
+def _finished(bench: Workbench, request: Request, setup: Setup, key: str) -> GroupSummary | None:
+    """An earlier group that answers the request, unless part of it has been deleted since."""
+    if not (request.parent or request.is_pilot):
+        return None
+    for found in find_runs(bench.store, "FINISHED", key=key):
+        if _is_whole(found.run, request, setup.corpus):
+            return _summary(found.run, request)
+        log.info("Part of run %s or its model has been deleted, so it is not used.", found.run.id)
+    return None
+
+
+def _is_whole(run: Run, request: Request, corpus: Corpus) -> bool:
+    try:
+        seed_runs = [Run.get(run.store, seed.run_id) for seed in formats.read_manifest(run).seeds]
+    except LostError:
+        return False
+    if not {f"examples/{split}.parquet" for split in corpus.splits} <= run.files_in("examples"):
+        return False
+    if not all(has_results(seed_run, corpus) for seed_run in seed_runs):
+        return False
+    if request.register is None:
+        return True
+    version = registry.version_of(run, request.register)
+    return version is not None and has_logged_model(run.store, version.tags["rashomon.model_id"])
 
 
 def _open(bench: Workbench, request: Request, outer: ExitStack) -> _Group | GroupSummary:
@@ -128,30 +167,66 @@ def _open(bench: Workbench, request: Request, outer: ExitStack) -> _Group | Grou
     selections = request.selections or select_labels(bench, recipe)
     rows = training_rows(setup, recipe, selections)
     key = _key(request, setup, rows)
-    if summary := _finished(bench, request, key):
+    if summary := _finished(bench, request, setup, key):
         return summary
 
     stack = outer.enter_context(ExitStack())
     run = stack.enter_context(attempt(bench.store, kind, recipe.name, key, request.parent))
+    stack.enter_context(_tidying_if_deleted(run))
     log_start(run, setup, recipe, selections, rows)
-    missing = sorted(set(recipe.seed_numbers) - finished_seeds(run).keys())
-    steps = steps_per_epoch(recipe, rows) * recipe.train.epochs
+    for unfinished in find_runs(run.store, "KILLED", parent=run.id, kind="seed"):
+        discard_weights(run, unfinished.run)
+    group = _Group(request, setup, rows, run, stack)
+    group.jobs = _jobs_for_missing_seeds(bench, group)
+    return group
+
+
+@contextmanager
+def _tidying_if_deleted(run: Run) -> Iterator[None]:
+    """No command takes up a deleted run again, so none would remove its checkpoints."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, UserError) and run.is_deleted():
+            remove_checkpoints(run)
+        raise
+
+
+def _jobs_for_missing_seeds(bench: Workbench, group: _Group) -> list[Job]:
+    recipe = group.request.recipe
+    missing = sorted(set(recipe.seed_numbers) - finished_seeds(group.run).keys())
+    steps = steps_per_epoch(recipe, group.rows) * recipe.train.epochs
+    keep_weights = group.request.register is not None
     jobs = []
     for seeds in bench.pool.share_out(missing):
-        work = SeedsJob(run, recipe, rows, seeds, keep_weights=request.register is not None)
-        jobs.append(Job(work, setup, len(seeds), len(seeds) * steps))
-    return _Group(request, setup, run, stack, jobs)
+        work = SeedsJob(group.run, recipe, group.rows, seeds, keep_weights, bench.pool.is_remote)
+        jobs.append(Job(work, group.setup, len(seeds), len(seeds) * steps))
+    return jobs
+
+
+def _train_lost_seeds(bench: Workbench, group: _Group, needs_weights: bool) -> None:
+    """On a GPU a seed scores a little differently the second time, so another may become the best."""
+    recipe = group.request.recipe
+    for _ in range(recipe.train.seeds + 1):
+        write_off_damaged_seeds(group.run, group.setup.corpus, needs_weights)
+        jobs = _jobs_for_missing_seeds(bench, group)
+        if not jobs:
+            return
+        with closing(Progress(recipe.name, sum(job.size for job in jobs), "seeds")) as progress:
+            list(bench.pool.run(jobs, progress))
 
 
 def _close(bench: Workbench, group: _Group) -> GroupSummary:
     run, recipe, name = group.run, group.request.recipe, group.request.register
     with group.stack:
+        must_register = name is not None and registry.version_of(run, name) is None
+        _train_lost_seeds(bench, group, needs_weights=must_register)
         manifest, warnings = log_end(run, group.setup, recipe)
         if name:
-            if not registry.version_of(run, name):
+            if must_register:
                 register_trained(run, name, manifest, group.setup, recipe, bench.encoder(recipe), warnings)
             for seed in find_runs(run.store, parent=run.id, kind="seed"):
-                seed.run.delete_file(formats.WEIGHTS)
+                discard_weights(run, seed.run)
         remove_checkpoints(run)
     return _summary(run, group.request)
 

@@ -4,11 +4,13 @@ They stay on this machine, beside the checkpoints, since many users may not dele
 Only workers on other machines send them through the store.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from rashomon.tracking import formats
+from rashomon.tracking.outages import patiently
 from rashomon.tracking.runs import Run
 from rashomon.tracking.store import state_folder
 
@@ -24,5 +26,35 @@ def kept_weights(group: Run, seed_run_id: str) -> Iterator[Path]:
         yield file
 
 
+def keep_weights(group: Run, seed_run: Run, content: bytes, in_store: bool) -> None:
+    """Call it before the seed's run is marked as finished, so that a partial file is never read."""
+    if in_store:
+        seed_run.log_file(formats.WEIGHTS, lambda file: file.write_bytes(content))
+    else:
+        _write(_local_file(group, seed_run.id), content)
+
+
+def has_weights(group: Run, seed_run: Run) -> bool:
+    return _local_file(group, seed_run.id).exists() or seed_run.has_file(formats.WEIGHTS)
+
+
+def discard_weights(group: Run, seed_run: Run) -> None:
+    _local_file(group, seed_run.id).unlink(missing_ok=True)
+    seed_run.discard_file(formats.WEIGHTS)
+
+
+@patiently
+def _write(file: Path, content: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def checkpoint_folder(run: Run) -> Path:
+    return state_folder() / "checkpoints" / run.id
+
+
 def _local_file(group: Run, seed_run_id: str) -> Path:
-    return state_folder() / "checkpoints" / group.id / f"weights-{seed_run_id}.safetensors"
+    return checkpoint_folder(group) / f"weights-{seed_run_id}.safetensors"

@@ -61,6 +61,9 @@ class Progress:
 class Pool:
     """This process alone."""
 
+    is_remote = False
+    """Whether jobs may run on other machines."""
+
     def share_out(self, seeds: list[int]) -> list[list[int]]:
         """The seeds of each job. Those of one job may share a GPU."""
         return [seeds] if seeds else []

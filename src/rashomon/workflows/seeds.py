@@ -1,32 +1,30 @@
 """The job that trains some of a group's seeds and logs each as a child run. It may run on any worker."""
 
+import logging
 import shutil
 from collections import defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors.torch import save
 
 from rashomon.spec.recipe import Recipe
-from rashomon.spec.records import SeedSummary, served_seed
+from rashomon.spec.records import Corpus, SeedSummary, served_seed
 from rashomon.tracking import formats
 from rashomon.tracking.attempts import settle
+from rashomon.tracking.outages import OutageError, stop_waiting
 from rashomon.tracking.runs import Found, Run, find_runs
-from rashomon.tracking.store import state_folder
 from rashomon.training.checkpoints import Epoch
 from rashomon.training.loop import Trained, train_seeds
 from rashomon.training.setup import Setup
+from rashomon.workflows.kept_weights import checkpoint_folder, discard_weights, has_weights, keep_weights
 from rashomon.workflows.pool import OnStep
 
-
-def checkpoint_folder(run: Run) -> Path:
-    return state_folder() / "checkpoints" / run.id
+log = logging.getLogger(__name__)
 
 
 def finished_seeds(group: Run) -> dict[int, Found]:
@@ -42,6 +40,8 @@ class SeedsJob:
     rows: np.ndarray
     seeds: list[int]
     keep_weights: bool
+    is_remote: bool
+    """Whether it may run on another machine than the command."""
 
     def __call__(self, setup: Setup, on_step: OnStep) -> None:
         # A lost worker may have finished some of them before this job was sent again.
@@ -58,13 +58,19 @@ class SeedsJob:
                     pending.append(logger.submit(write, seed, record))
                     while pending and pending[0].done():
                         pending.popleft().result()
+                for future in pending:
+                    future.result()
+            except OutageError:
+                logger.shutdown(cancel_futures=True)  # Or each write would wait as long again.
+                raise
             except BaseException as error:
+                if isinstance(error, KeyboardInterrupt):
+                    stop_waiting()
                 logger.submit(journal.abandon, error)
                 raise
-            for future in pending:
-                future.result()
-        with suppress(OSError):  # Another worker on this machine may still be using it.
-            folder.rmdir()
+        if self.is_remote:  # The command removes the folder on its own machine.
+            with suppress(OSError):  # Another worker on this machine may still be using it.
+                folder.rmdir()
 
 
 class _Journal:
@@ -94,13 +100,19 @@ class _Journal:
         formats.log_seed(run, self.corpus, summary, result.predictions)
         run.log_metrics({"best_epoch": trained.best_epoch + 1})
         run.tag(path=trained.path, collapsed=result.collapse)
-        rivals = finished_seeds(self.job.group)
-        scores = {other: rival.metrics["validation/f1"] for other, rival in rivals.items()}
-        if self.job.keep_weights and served_seed(scores | {seed: result.metrics["validation/f1"]}) == seed:
+        group = self.job.group
+        rivals = finished_seeds(group)
+        scores = _scores(rivals) | {seed: result.metrics["validation/f1"]}
+        is_repeat = seed in rivals
+        keeps_weights = self.job.keep_weights and not is_repeat and served_seed(scores) == seed
+        if keeps_weights:
             weights = {name: tensor.clone() for name, tensor in trained.weights.items()}
-            run.log_file(formats.WEIGHTS, partial(_write, save(weights)))
-        self.runs.pop(seed).set_status("KILLED" if seed in rivals else "FINISHED")
-        for file in checkpoint_folder(self.job.group).glob(f"{seed}.*"):
+            keep_weights(group, run, save(weights), in_store=self.job.is_remote)
+        self.runs.pop(seed).set_status("KILLED" if is_repeat else "FINISHED")
+        if keeps_weights:
+            for overtaken in rivals.values():
+                discard_weights(group, overtaken.run)
+        for file in checkpoint_folder(group).glob(f"{seed}.*"):
             file.unlink(missing_ok=True)
 
     def abandon(self, error: BaseException) -> None:
@@ -108,8 +120,31 @@ class _Journal:
             run.set_status("FAILED" if isinstance(error, Exception) else "KILLED")
 
 
-def _write(content: bytes, file: Path) -> None:
-    file.write_bytes(content)
+def _scores(seeds: dict[int, Found]) -> dict[int, float]:
+    return {seed: found.metrics["validation/f1"] for seed, found in seeds.items()}
+
+
+def has_results(seed_run: Run, corpus: Corpus) -> bool:
+    """Whether every file that a comparison reads is still there."""
+    if not seed_run.has_file("seed.json"):
+        return False
+    needed = {f"predictions/{split}.parquet" for split in corpus.splits if split != "train"}
+    needed |= {f"dynamics/epoch_{number}.parquet" for number in range(formats.read_seed(seed_run).epochs)}
+    return needed <= seed_run.files_in("predictions") | seed_run.files_in("dynamics")
+
+
+def write_off_damaged_seeds(group: Run, corpus: Corpus, needs_weights: bool) -> None:
+    """Finished seeds that have lost a file stop counting, so that they are trained again."""
+    seeds = finished_seeds(group)
+    damaged = [found.run for found in seeds.values() if not has_results(found.run, corpus)]
+    if needs_weights and seeds and not damaged:
+        best = seeds[served_seed(_scores(seeds))].run
+        if not has_weights(group, best):
+            damaged.append(best)
+    for run in damaged:
+        log.warning("Run %s has lost some of its files, so its seed is trained again.", run.id)
+        run.tag(error="Some of its files were deleted, so the seed was trained again.")
+        run.set_status("FAILED")
 
 
 def remove_checkpoints(run: Run) -> None:

@@ -211,3 +211,13 @@ def test_the_tuned_model_gives_the_pilots_reasons_for_its_labels(workspace):
         "listed in the recipe"
         not in workspace.artifact(swept.retrained.run_id, "upsampling.html").read_text()
     )
+
+
+@pytest.mark.parametrize("split", ["annotator", "text"])
+def test_a_sweep_and_a_study_say_when_their_scores_rest_on_seen_texts(workspace, caplog, split):
+    overrides = QUICK | {"data.split": split}
+    swept = rashomon.sweep("recipe.yaml", trials=1, overrides=overrides)
+    Path("study.yaml").write_text("models: [recipe.yaml]")
+    captions = [caplog.text, workspace.artifact(swept.run_id, "sweep.html").read_text()]
+    captions.append(rashomon.study("study.yaml", seeds=1, overrides=overrides).markdown)
+    assert ["include texts seen in training" in caption for caption in captions] == [split == "annotator"] * 3

@@ -19,7 +19,9 @@ MARKS = {
 }
 
 
-def sweep_report(name: str, trials: Sequence[Trial], importances: Mapping[str, float] | None) -> str:
+def sweep_report(
+    name: str, trials: Sequence[Trial], importances: Mapping[str, float] | None, caution: str = ""
+) -> str:
     """A self-contained page. `importances` is None where trials are too few, and empty if none stands out."""
     trials = sorted(trials, key=lambda trial: trial.number)
     complete = [trial for trial in trials if trial.state == "COMPLETE" and trial.value is not None]
@@ -43,6 +45,7 @@ def sweep_report(name: str, trials: Sequence[Trial], importances: Mapping[str, f
         best=best,
         keys=keys,
         wide=wide,
+        caution=caution,
         too_few=importances is None,
         fewest=FEWEST_FOR_IMPORTANCE,
     )

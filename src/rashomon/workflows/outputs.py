@@ -16,7 +16,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
-from rashomon.reports.comparison import COMPARISON_FILES
 from rashomon.spec.errors import UserError, require_format
 from rashomon.tracking.store import machine_lock
 
@@ -94,7 +93,7 @@ class OutputFolder:
             draft.unlink(missing_ok=True)
 
 
-def output_folder(out: str | Path | None, names: Sequence[str] = COMPARISON_FILES) -> OutputFolder | None:
+def output_folder(out: str | Path | None, names: Sequence[str]) -> OutputFolder | None:
     """Made and checked before any work is done, so that a wrong name costs nothing."""
     if out is None:
         return None

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from rashomon.analysis.compare import compare_groups
 from rashomon.analysis.significance import corrected
+from rashomon.data.seen import seen_share
 from rashomon.reports.study import StudyCell, study_tables
 from rashomon.spec.recipe import Overrides, digest, with_option
 from rashomon.spec.results import Studied, StudiedCell
 from rashomon.spec.study import Study, load_study
 from rashomon.tracking.attempts import attempt
 from rashomon.tracking.formats import read_group
-from rashomon.tracking.registry import check_name
 from rashomon.tracking.runs import Run
-from rashomon.workflows.groups import Request, train_groups
+from rashomon.workflows.groups import Request, check_registration, train_groups
 from rashomon.workflows.outputs import output_folder
 from rashomon.workflows.workbench import open_workbench
 
@@ -37,7 +37,7 @@ def study(
     plan, cells = load_study(file, with_option(overrides, "train.seeds", seeds))
     names = [plan.register_as and "-".join(filter(None, (plan.register_as, cell.column))) for cell in cells]
     for name in filter(None, names):
-        check_name(name)
+        check_registration(name)
     folder = output_folder(out, STUDY_FILES)
     with open_workbench(workers, scheduler) as bench:
         # Loading every cell first finds a mistake in the last before hours are spent on the others.
@@ -66,18 +66,22 @@ def _tabulate(run: Run, plan: Study, cells: Sequence[StudiedCell]) -> dict[str, 
     for column in plan.columns:
         groups = {cell.row: cell.group for cell in cells if cell.column == column.name}
         stored = {row: read_group(Run.get(run.store, group.run_id), row) for row, group in groups.items()}
+        # The table gives scores on all held-out rows, so its marks rest on all of them too.
         against = {
-            row: compare_groups(stored[baseline], group, split=split, alpha=ALPHA, maps=False)
+            row: compare_groups(
+                stored[baseline], group, split=split, alpha=ALPHA, count_seen=True, maps=False
+            )
             for row, group in stored.items()
             if row != baseline
         }
         for comparison in against.values():
             if not comparison.metrics:
                 log.warning(comparison.summary)
+        seen = {row: seen_share(group.corpus, split) for row, group in stored.items()}
         for metric in plan.metrics:
             # Trying many rows against one baseline finds a winner by luck, so the rows are one family.
             tests = corrected({row: c.metrics[metric] for row, c in against.items() if c.metrics}, ALPHA)
             for row, group in groups.items():
                 scores = tuple(seed.metrics[f"{split}/{metric}"] for seed in group.seeds)
-                entries[row, column.name, metric] = StudyCell(scores, tests.get(row))
+                entries[row, column.name, metric] = StudyCell(scores, tests.get(row), seen[row])
     return study_tables(rows, [column.name for column in plan.columns], baseline, entries, split)

@@ -1,15 +1,17 @@
 """`rashomon sweep`."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
+from rashomon.analysis.statements import seen_caution
+from rashomon.data.seen import seen_share
 from rashomon.reports.sweep import sweep_report
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Overrides, Recipe, load_recipe, with_option
 from rashomon.spec.results import Swept
 from rashomon.spec.trials import Trial
 from rashomon.tracking.attempts import attempt
-from rashomon.tracking.registry import check_name
 from rashomon.tracking.runs import Run
 from rashomon.tracking.store import state_folder
 from rashomon.workflows import groups
@@ -18,6 +20,8 @@ from rashomon.workflows.outputs import OutputFolder, output_folder, spare_folder
 from rashomon.workflows.search import Search
 from rashomon.workflows.seeds import recipe_params
 from rashomon.workflows.workbench import open_workbench
+
+log = logging.getLogger(__name__)
 
 FRESH_SEEDS = 10
 SWEEP_FILES = ("best_recipe.yaml", "sweep.html")
@@ -44,7 +48,7 @@ def sweep(
     recipe.replace(fresh)  # Refuses a bad --seeds now, not after the search.
     folder = output_folder(out, SWEEP_FILES)
     if register is not None:
-        check_name(register)
+        groups.check_registration(register)
     with open_workbench(workers, scheduler) as bench:
         search = Search(bench, recipe.replace({"train.seeds": recipe.sweep.seeds}))
         with attempt(bench.store, "sweep", f"{recipe.name} sweep", search.key) as run:
@@ -73,11 +77,15 @@ def _publish(
     run: Run, search: Search, trials: list[Trial], best: Trial, tuned: Recipe, out: OutputFolder | None
 ) -> Path:
     run.log_metrics({"validation/f1": best.value or 0.0}, len(trials))
+    caution = seen_caution({"validation": seen_share(search.bench.corpus(tuned.data), "validation")})
+    if caution:
+        log.warning(caution)
+    headline = f"Trial {best.number} of {len(trials)} is best on validation: {dict(best.params)}"
     run.tag(
-        description=f"Trial {best.number} of {len(trials)} is best on validation: {dict(best.params)}",
+        description=f"{headline}\n\n{caution}".strip(),
         **{f"best.{key}": str(value) for key, value in best.params.items()},
     )
-    page = sweep_report(search.recipe.name, trials, importances(trials, search.space))
+    page = sweep_report(search.recipe.name, trials, importances(trials, search.space), caution)
     files = {"best_recipe.yaml": tuned.to_yaml(), "sweep.html": page}
     for name, text in files.items():
         run.log_text(name, text)

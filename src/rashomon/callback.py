@@ -119,6 +119,20 @@ def _table(rows: list[dict[str, Any]], text: str, annotator: str | None, id: str
     texts, annotators, ids = (tidy(column).tolist() for column in cells)
     if id and len(set(ids)) < len(ids):
         raise UserError(f"The column {id!r} has repeated ids. Make them unique, or leave `id` out.")
-    gold = [np.asarray(row[label]).astype(int).tolist() for row in rows]
+    gold = [_gold(row[label]) for row in rows]
     ids = ids if id else example_ids(texts, annotators)
     return pd.DataFrame({"id": ids, "text": texts, "annotator": annotators, "gold": gold})
+
+
+def _gold(label: Any) -> int | list[int]:
+    """A class number or a 0/1 list. In either, a negative number says that the row has no label."""
+    values = np.asarray(label)
+    is_number = values.dtype.kind in "biuf"
+    is_whole = is_number and all(float(value).is_integer() for value in values.flat)
+    if not is_whole or values.ndim > 1 or (values.ndim == 1 and (values > 1).any()):
+        raise UserError(
+            "Recorder needs a class number or a list of 0s and 1s as each label, and got "
+            f"{values.tolist()!r}. If you train on soft labels or scores, give Recorder a copy of the rows "
+            "with the labels to score."
+        )
+    return values.astype(int).tolist()

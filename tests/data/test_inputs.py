@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from rashomon.data.inputs import read_inputs, write_predictions
+from rashomon.data.requests import read_request
 from rashomon.spec.cells import as_text
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Data
@@ -32,6 +33,33 @@ def test_every_row_of_a_plain_table_is_kept_in_order(write, format):
 def test_a_model_trained_without_a_header_reads_inputs_with_or_without_one(write, content):
     data = Data(path="unused", annotator="who", columns=("label", "text", "who"))
     assert read_inputs(write(content), data)[["text", "annotator"]].to_numpy().tolist() == [["hi", "p"]]
+
+
+@pytest.mark.parametrize(
+    ("settings", "content", "expected"),
+    [
+        ({"text": "reply"}, "text,reply\nquestion,answer\n", ["answer", "", ""]),
+        ({"text": "reply", "annotator": "who"}, "Text,Annotator\nhi,p\n", ["hi", "p", ""]),
+        ({"text": "context", "group": "doc", "context": 1}, "context\nhi\n", ["hi", "", ""]),
+        ({"group": "doc", "context": 1}, "text,context\nhi,before\n", ["hi", "", "before"]),
+        ({"group": "doc", "context": 1}, "text,doc\nbefore,1\nhi,1\n", ["hi", "", "before"]),
+        ({}, "text,annotator,context\nhi,p,before\n", ["hi", "", ""]),
+        ({"format": "mhs"}, "text,annotator_id\nhi,p\n", ["hi", "p", ""]),
+        ({"format": "valueeval23"}, "Conclusion,Stance,Premise\nc,against,p\n", ["p against c", "", ""]),
+        ({"format": "valueeval24", "context": 1}, "text,context\nno,\nhi,before\n", ["hi", "", "before"]),
+        (
+            {"format": "valueeval24", "context": 1},
+            "Text-ID,Sentence-ID,Text\nd,1,before\nd,2,hi\n",
+            ["hi", "", "before"],
+        ),
+    ],
+)
+def test_a_file_and_a_request_take_the_recipes_columns_or_else_the_plain_ones(
+    write, settings, content, expected
+):
+    data, path = Data(path="unused", **settings), write(content)
+    for rows in (read_inputs(path, data), read_request(pd.read_csv(path), data, [])):
+        assert rows[["text", "annotator", "context"]].iloc[-1].tolist() == expected
 
 
 @pytest.mark.parametrize("kind", READERS)

@@ -27,6 +27,18 @@ def test_one_run_given_twice_is_not_two_seeds(workspace, reference):
         rashomon.import_runs([reference / "data-maps/a"] * 2, register="maps")
 
 
+@pytest.mark.parametrize("label", [[0.5, 0.5, 0.9], 0.9, float("nan"), [0, 2, 1], "good", None])
+def test_the_callback_refuses_a_label_that_it_would_have_to_change(tmp_path, label):
+    with pytest.raises(UserError, match="class number or a list of 0s and 1s"):
+        Recorder(tmp_path, labels=CUES, train=[{"text": "w1", "input_ids": [4], "labels": label}])
+
+
+@pytest.mark.parametrize(("label", "gold"), [([0.0, 1.0, 1.0], [0, 1, 1]), (2.0, 2), (True, 1), (-1, -1)])
+def test_the_callback_takes_whole_numbers_of_any_type(tmp_path, label, gold):
+    recorder = Recorder(tmp_path, labels=CUES, train=[{"text": "w1", "input_ids": [4], "labels": label}])
+    assert recorder.gold.tolist() == [gold]
+
+
 def test_a_plain_trainer_script_with_the_callback_is_comparable_with_our_own_runs(workspace, encoder):
     tokenizer, splits, accuracies = hf.AutoTokenizer.from_pretrained(encoder), {}, []
     for seed, name in enumerate(("train", "validation", "test")):

@@ -1,7 +1,7 @@
 """The texts that `predict` reads, and the file that it writes."""
 
+import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rashomon.data.headers import Wanted
+from rashomon.data.headers import Wanted, fold
 from rashomon.data.identity import example_ids
 from rashomon.data.sources import read_unlabelled, table_rows, with_defaults
 from rashomon.data.tables import read_table
@@ -26,20 +26,56 @@ _SHEET_CHARACTERS = 32_767
 def read_inputs(path: Path, data: Data) -> pd.DataFrame:
     """`ROW_COLUMNS` for every row, in order. ValueEval inputs also keep their own id columns."""
     data = with_defaults(data)
-    if edition := EDITIONS.get(data.format):
-        if path.is_dir():
-            inside = path / "sentences.tsv"
-            path = inside if inside.is_file() else edition.files(path, "test")[0]
-        names = edition.keys + edition.texts
-        cells = read_table(path, Wanted(optional=names), data.encoding).cells
-        if any(key in cells for key in edition.keys):
-            Wanted(names).positions(cells.columns, path)
-            edition.unique_ids(cells)
-            rows = edition.rows(cells, data.context).join(cells[list(edition.keys)])
-            return _nonempty(rows, path)
-    rows = table_rows(_cells(path, data), data)
+    if path.is_dir() and (edition := EDITIONS.get(data.format)):
+        inside = path / "sentences.tsv"
+        path = inside if inside.is_file() else edition.files(path, "test")[0]
+    rows = input_rows(_cells(path, data), data, path)
+    if rows.empty:
+        raise UserError(f"{path} has a header and no rows. Add the texts to label.")
     hashed = example_ids(rows["text"].tolist(), rows["annotator"].tolist())
-    return _nonempty(rows.assign(id=rows["id"].where(rows["id"] != "", hashed)), path)
+    return rows.assign(id=rows["id"].where(rows["id"] != "", hashed))
+
+
+def input_columns(data: Data) -> tuple[str, ...]:
+    """The columns that a model reads: the recipe's own, then the plain names that stand in for them."""
+    edition = EDITIONS.get(data.format)
+    names = [*edition.keys, *edition.texts] if edition else []
+    names += [data.text, *filter(None, (data.annotator, data.id, data.group)), *_plain_names(data)]
+    distinct: dict[str, str] = {}
+    for name in names:
+        distinct.setdefault(fold(name), name)
+    return tuple(distinct.values())
+
+
+def input_rows(cells: pd.DataFrame, data: Data, origin: str | Path) -> pd.DataFrame:
+    """`ROW_COLUMNS` from a table with some of the `input_columns`, be it a file or a request."""
+    edition = EDITIONS.get(data.format)
+    if edition and any(key in cells for key in edition.keys):
+        Wanted(edition.keys + edition.texts).positions(cells.columns, origin)
+        edition.unique_ids(cells)
+        rows = edition.rows(cells, data.context).join(cells[list(edition.keys)])
+    elif edition and all(name in cells for name in edition.texts):
+        # With no ids, each row stands alone.
+        numbers = np.arange(len(cells)).astype(str)
+        numbered = cells.assign(**dict.fromkeys(edition.keys, numbers))
+        rows = edition.rows(numbered, data.context).assign(id="")
+    else:
+        text = _column(cells, data, data.text, "text")
+        if text is None:
+            raise UserError(f"{origin} has no column {data.text!r}. Give the texts that name, or `text`.")
+        annotator = _column(cells, data, data.annotator, "annotator")
+        rows = table_rows(cells, data.model_copy(update={"text": text, "annotator": annotator}))
+    if context := _column(cells, data, None, "context"):
+        rows["context"] = cells[context]
+    return rows.astype("str").reset_index(drop=True)
+
+
+def spelled_as_in_training(rows: pd.DataFrame, annotators: Sequence[str]) -> pd.DataFrame:
+    """Annotator `7` is `7.0` wherever a program has saved the ids as floats, and the other way round."""
+    spellings = {name.removesuffix(".0"): name for name in annotators if re.fullmatch(r"\d+\.0", name)}
+    spellings |= {f"{name}.0": name for name in annotators if name.isdecimal()}
+    spellings |= {name: name for name in annotators}
+    return rows.assign(annotator=rows["annotator"].map(spellings).fillna(rows["annotator"]).astype("str"))
 
 
 def require_writable(path: Path) -> None:
@@ -75,18 +111,34 @@ def write_predictions(
     return _replace(path, lambda draft: _WRITERS[kind](table, draft))
 
 
+def _plain_names(data: Data) -> list[str]:
+    """Those that this model has a use for, unless its recipe gives the name another meaning."""
+    has_use = {"text": True, "annotator": data.annotator is not None, "context": data.context > 0}
+    taken = {fold(name) for name in (data.text, data.annotator, data.id, data.group) if name}
+    return [name for name, used in has_use.items() if used and name not in taken]
+
+
+def _column(cells: pd.DataFrame, data: Data, own_name: str | None, plain_name: str) -> str | None:
+    """The recipe's own column if the table has it, or else the one with the plain name."""
+    if own_name in cells:
+        return own_name
+    return plain_name if plain_name in cells and plain_name in _plain_names(data) else None
+
+
 def _cells(path: Path, data: Data) -> pd.DataFrame:
+    edition = EDITIONS.get(data.format)
+    try:
+        cells = read_table(path, Wanted(optional=input_columns(data)), data.encoding).cells
+    except UserError:
+        if not data.columns:
+            raise
+    else:
+        is_official = edition is not None and any(name in cells for name in edition.keys + edition.texts)
+        if is_official or _column(cells, data, data.text, "text"):
+            return cells
+    # The file has no header, as in training; or else this raises an error that lists its columns.
     wanted = Wanted((data.text,), tuple(filter(None, (data.annotator, data.id, data.group))))
-    if data.columns:
-        with suppress(UserError):  # A model trained on a file with no header may be given one that has.
-            return read_table(path, wanted, data.encoding).cells
     return read_unlabelled(path, wanted, data, None).cells
-
-
-def _nonempty(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
-    if rows.empty:
-        raise UserError(f"{path} has a header and no rows. Add the texts to label.")
-    return rows.astype("str").reset_index(drop=True)
 
 
 def _replace(path: Path, write: Callable[[Path], object]) -> None:

@@ -1,6 +1,7 @@
 """A trained classifier as a folder of JSON and safetensors files."""
 
 import json
+import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from rashomon.models import vocabulary
 from rashomon.models.classifier import Classifier
 from rashomon.models.design import Design
 from rashomon.models.encoders import load_encoder, load_tokenizer
+from rashomon.models.snapshots import Snapshot, take_snapshot, tokenizer_files
 from rashomon.spec.errors import require_format
 from rashomon.spec.records import TaskKind
 
@@ -31,10 +33,17 @@ class Description:
 
 
 def save_classifier(
-    folder: Path, description: Description, pretrained: str, token_ids: Tensor, weights: Mapping[str, Tensor]
+    folder: Path,
+    description: Description,
+    pretrained: str,
+    snapshot: Snapshot,
+    token_ids: Tensor,
+    weights: Mapping[str, Tensor],
 ) -> None:
-    """`weights` are those that were trained; the rest come from the `pretrained` encoder."""
+    """`weights` are those that were trained. The rest come from `pretrained`, if it is still `snapshot`."""
+    tokenizer, _ = load_tokenizer(pretrained)
     encoder = load_encoder(pretrained)
+    snapshot.require_same(take_snapshot(pretrained, tokenizer, encoder), pretrained)
     words = encoder.get_input_embeddings().weight
     for name, parameter in list(encoder.named_parameters("encoder")):
         if name in weights and parameter is words:
@@ -42,7 +51,9 @@ def save_classifier(
         elif name in weights:
             parameter.data = weights[name]
     encoder.save_pretrained(folder / "encoder")
-    load_tokenizer(pretrained)[0].save_pretrained(folder / "encoder")
+    # The original files, since some tokenizers do not survive being saved: BERTweet's loses its merges.
+    for file in tokenizer_files(pretrained, tokenizer):
+        shutil.copyfile(file, folder / "encoder" / file.name)
     head = {name.removeprefix("head."): value for name, value in weights.items() if name.startswith("head.")}
     save_file(head, folder / "head.safetensors")
     (folder / "classifier.json").write_text(json.dumps({"format": FORMAT, **asdict(description)}))

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from rashomon.data.inputs import read_inputs, require_writable, write_predictions
+from rashomon.data.inputs import read_inputs, require_writable, spelled_as_in_training, write_predictions
 from rashomon.serving import Predictor
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 from rashomon.spec.results import Written
 from rashomon.tracking import registry
 from rashomon.tracking.store import open_store
@@ -20,12 +19,17 @@ def predict(model: str, input: str | Path, *, out: str | Path) -> Written:
     version = registry.resolve(open_store(), model)
     with version.classifier() as folder:
         predictor = Predictor(folder)
-    data = Data.model_validate(predictor.description.data)
-    rows = read_inputs(source, data)
-    predictions, unseen = predictor.predict(rows)
+    rows = read_inputs(source, predictor.data)
+    answers = predictor.predict(spelled_as_in_training(rows, predictor.design.annotators))
+    predictions, unseen = answers.predictions, answers.unseen_annotator
     names = predictor.task.names(predictions.decisions)
-    write_predictions(target, data, rows, predictor.task.labels, names, predictions, unseen)
+    write_predictions(target, predictor.data, rows, predictor.task.labels, names, predictions, unseen)
     message = f"{version} labelled {len(rows):,} rows: {target}"
+    if answers.truncated:
+        message += (
+            f"\nThe model reads at most {predictor.design.max_length:,} tokens, so {answers.truncated:,} "
+            "of the texts were truncated and labelled by their beginning alone."
+        )
     if unseen is not None and unseen.any():
         message += (
             f"\n{unseen.sum():,} have no annotator seen in training, and got a typical annotator's label."

@@ -75,7 +75,8 @@ def spelled_as_in_training(rows: pd.DataFrame, annotators: Sequence[str]) -> pd.
     spellings = {name.removesuffix(".0"): name for name in annotators if re.fullmatch(r"\d+\.0", name)}
     spellings |= {f"{name}.0": name for name in annotators if name.isdecimal()}
     spellings |= {name: name for name in annotators}
-    return rows.assign(annotator=rows["annotator"].map(spellings).fillna(rows["annotator"]).astype("str"))
+    names = rows["annotator"].map(lambda name: spellings.get(name, name))
+    return rows.assign(annotator=names.astype("str"))
 
 
 def require_writable(path: Path) -> None:

@@ -8,12 +8,14 @@ from rashomon.spec.errors import UserError
 from rashomon.spec.results import Written
 from rashomon.tracking import registry
 from rashomon.tracking.store import open_store
+from rashomon.workflows.outputs import require_writable_folder
 
 
 def predict(model: str, input: str | Path, *, out: str | Path) -> Written:
     """Label every row of a file. ValueEval's files give a run file, if `out` ends in `.tsv`."""
     source, target = Path(input), Path(out)
     require_writable(target)
+    require_writable_folder(target.parent)
     if target.exists() and source.exists() and (target.samefile(source) or _is_corpus_file(target, source)):
         raise UserError(f"--out {target} would overwrite the input. Name another file.")
     version = registry.resolve(open_store(), model)

@@ -45,7 +45,7 @@ class Compared:
 
 @dataclass(frozen=True)
 class Decision:
-    outcome: Literal["promoted", "overridden", "refused", "rolled back"]
+    outcome: Literal["promoted", "overridden", "refused", "rolled back", "restored"]
     model: str
     """The version that it is about."""
     champion: str | None

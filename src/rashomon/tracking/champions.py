@@ -1,60 +1,180 @@
-"""The `@champion` alias, its history, and the decisions recorded on versions."""
+"""The `@champion` alias and its history.
+
+MLflow cannot move an alias and write a tag in one step. So a move first writes down all that it is about to
+record, then sets the alias, and then records it. Setting the alias is the moment that counts: a move that was
+killed before it never happened, and one that was killed after it is completed by whoever comes next.
+"""
 
 import json
-from dataclasses import asdict, replace
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
-from rashomon.spec.errors import require_format
+from rashomon.spec.errors import LostError, require_format
 from rashomon.spec.results import Decision
-from rashomon.spec.secrets import redact
-from rashomon.tracking import registry
+from rashomon.tracking import decisions, registry
+from rashomon.tracking.formats import read_record
 from rashomon.tracking.registry import Version
+from rashomon.tracking.runs import Run, find_runs
 from rashomon.tracking.store import Store, machine_lock
 
 FORMAT = 1
 ALIAS = "champion"
 HISTORY = "rashomon.former_champions"
+LONGEST_HISTORY = 500
+
+
+@dataclass(frozen=True)
+class History:
+    """As Rashomon's last move left it. Some stored histories have only `versions`."""
+
+    versions: Sequence[int]
+    """The champions before `champion`, oldest first."""
+    champion: int | None = None
+    run_id: str | None = None
+    """The run that moved it."""
+    request: str | None = None
+    """A hash of what that run was asked to do."""
+
+
+@dataclass(frozen=True)
+class Reign:
+    """Who holds the alias now, beside the history. They disagree once it is moved or removed by hand."""
+
+    champion: Version | None
+    history: History
+
+    @property
+    def number(self) -> int | None:
+        return self.champion.number if self.champion else None
+
+    @property
+    def former(self) -> list[int]:
+        """The champions before this one, oldest first."""
+        line = list(self.history.versions)
+        if self.history.champion is None or self.history.champion == self.number:
+            return line
+        line.append(self.history.champion)
+        if self.number not in line:
+            return line
+        # Giving the alias back to a former champion by hand is a rollback to it.
+        last_reign = max(place for place, number in enumerate(line) if number == self.number)
+        return line[:last_reign]
+
+    def began_by(self, request: str | None) -> Decision | None:
+        """The decision that made this champion, if that very request led to it."""
+        if self.champion is None or request is None:
+            return None
+        if (self.history.champion, self.history.request) != (self.number, request):
+            return None
+        return decisions.made_by(self.champion, self.history.run_id)
+
+    def follows_from(self, decision: Decision) -> bool:
+        """Whether the alias is still where this decision left it."""
+        if decision.outcome == "refused":
+            return decision.champion == (str(self.champion) if self.champion else None)
+        return (self.history.champion, self.history.run_id) == (self.number, decision.run_id)
 
 
 def champion(store: Store, name: str) -> Version | None:
-    return registry.resolve(store, f"{name}@{ALIAS}") if ALIAS in registry.aliases(store, name) else None
+    """It may be a version that Rashomon did not register."""
+    number = registry.aliases(store, name).get(ALIAS)
+    return None if number is None else registry.find(store, name, number)
 
 
-def former_champions(store: Store, name: str) -> list[int]:
-    """Oldest first."""
-    history = json.loads(
-        registry.registered_model(store, name).tags.get(HISTORY, '{"format": 1, "versions": []}')
-    )
-    require_format(history["format"], FORMAT, f"The history of {name}")
-    return history["versions"]
+@contextmanager
+def holding(store: Store, name: str) -> Iterator[Reign]:
+    """The reign, with any killed move completed. No other command on this machine moves it meanwhile."""
+    with machine_lock(store.uri, name):
+        current = champion(store, name)
+        stored = _read_history(store, name)
+        pending = stored.get("pending")
+        if pending and current and pending["history"]["champion"] == current.number:
+            _complete(store, name, pending)
+            current = champion(store, name)  # With the tags that it has just been given.
+            stored = pending["history"]
+        history = History(
+            stored["versions"], stored.get("champion"), stored.get("run_id"), stored.get("request")
+        )
+        yield Reign(current, history)
 
 
-def move_champion(new: Version, expected: Version | None, former: list[int]) -> bool:
-    """False, and nothing moves, if the champion is no longer the expected one."""
-    store = new.run.store
-    with machine_lock(store.uri, new.name):
-        if registry.aliases(store, new.name).get(ALIAS) != (expected and expected.number):
-            return False
-        store.client.set_registered_model_alias(new.name, ALIAS, str(new.number))
-        history = json.dumps({"format": FORMAT, "versions": former[-500:]})
-        store.client.set_registered_model_tag(new.name, HISTORY, history)
-    return True
+def reign(store: Store, name: str) -> Reign:
+    with holding(store, name) as current:
+        return current
 
 
-def record(version: Version, decision: Decision) -> None:
-    """A tag for each decision, and one that gives the last in a few words."""
-    client, address = version.run.store.client, (version.name, str(version.number))
-    now = datetime.now(UTC)
-    # A tag holds 8,000 characters. The decision's run has the rest.
-    brief = replace(decision, reasons=[reason[:400] for reason in decision.reasons[:8]])
-    whole = json.dumps({"format": FORMAT, "time": now.isoformat(), **asdict(brief)}, ensure_ascii=False)
-    client.set_model_version_tag(*address, f"rashomon.decision.{now:%Y%m%dT%H%M%S.%f}", redact(whole))
-    client.set_model_version_tag(*address, "rashomon.decision", decision.outcome)
+def move(store: Store, name: str, before: Reign, after: History, records: Sequence[Decision]) -> None:
+    """Call it while `holding` the reign. Each record goes on the version that it is about."""
+    pending = {
+        "history": _as_stored(after),
+        "records": [[decision.model, decisions.as_tags(decision)] for decision in records],
+    }
+    _write_history(store, name, _as_stored(before.history) | {"pending": pending})
+    store.client.set_registered_model_alias(name, ALIAS, str(after.champion))
+    _complete(store, name, pending)
 
 
-def decisions(version: Version) -> list[Decision]:
-    stored = [json.loads(tag) for key, tag in version.tags.items() if key.startswith("rashomon.decision.")]
-    for decision in stored:
-        require_format(decision.pop("format"), FORMAT, f"A decision on {version}")
-        del decision["time"]
-    return [Decision(**decision) for decision in stored]
+def finish_interrupted(store: Store, name: str, request: str) -> Decision | None:
+    """Finish the runs of this request that were stopped after their decision had taken effect.
+
+    Gives that decision, unless the alias has moved on since. The command then has nothing left to do.
+    """
+    current = reign(store, name)
+    standing = None
+    for found in find_runs(store, everywhere=True, key=request):
+        if found.status == "FINISHED" or "model" not in found.tags:
+            continue
+        decision = _in_effect(found.run, found.tags["model"])
+        if decision is None:
+            continue
+        decisions.conclude(found.run, decision)
+        found.run.set_status("FINISHED")
+        if current.follows_from(decision):
+            standing = decision
+    return standing
+
+
+def _in_effect(run: Run, model: str) -> Decision | None:
+    version = registry.find(run.store, *registry.address(model))
+    recorded = decisions.made_by(version, run.id) if version else None
+    if recorded is None:
+        return None
+    # The version's record may be cut short. The run has it whole, unless it was overturned at the last.
+    try:
+        announced = Decision(**read_record(run, decisions.FILE))
+    except (LostError, json.JSONDecodeError):  # The kill may have caught it half written.
+        return recorded
+    return announced if announced.outcome == recorded.outcome else recorded
+
+
+def _complete(store: Store, name: str, pending: Mapping[str, Any]) -> None:
+    """Doing it twice writes the same tags twice."""
+    for model, tags in pending["records"]:
+        if version := registry.find(store, *registry.address(model)):
+            version.tag(tags)
+    _write_history(store, name, pending["history"])
+
+
+def _as_stored(history: History) -> dict[str, Any]:
+    return {
+        "versions": history.versions[-LONGEST_HISTORY:],
+        "champion": history.champion,
+        "run_id": history.run_id,
+        "request": history.request,
+    }
+
+
+def _read_history(store: Store, name: str) -> dict[str, Any]:
+    tag = registry.registered_model(store, name).tags.get(HISTORY)
+    if tag is None:
+        return {"versions": []}
+    stored = json.loads(tag)
+    require_format(stored["format"], FORMAT, f"The history of {name}")
+    return stored
+
+
+def _write_history(store: Store, name: str, stored: Mapping[str, Any]) -> None:
+    tag = json.dumps({"format": FORMAT, **stored}, ensure_ascii=False)
+    store.client.set_registered_model_tag(name, HISTORY, tag)

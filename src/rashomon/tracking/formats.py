@@ -13,8 +13,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from mlflow import entities
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from rashomon.spec.errors import UserError, require_format
+from rashomon.spec.errors import LostError, require_format
 from rashomon.spec.records import (
     HEADLINE,
     ROW_COLUMNS,
@@ -28,8 +29,8 @@ from rashomon.spec.records import (
     TaskKind,
 )
 from rashomon.spec.secrets import redact
-from rashomon.tracking.runs import Run
-from rashomon.tracking.store import patiently
+from rashomon.tracking.runs import LOST_CURE, Run
+from rashomon.tracking.store import Store, patiently
 
 FORMAT = 1
 WEIGHTS = "weights.safetensors"
@@ -44,6 +45,10 @@ class Manifest:
     fingerprints: Mapping[str, str]
     recipe: Mapping[str, Any]
     seeds: Sequence[SeedSummary]
+
+    @property
+    def held_out(self) -> list[str]:
+        return [split for split in self.fingerprints if split != "train"]
 
     @property
     def means(self) -> dict[str, float]:
@@ -112,8 +117,6 @@ def log_record(run: Run, path: str, record: Any) -> None:
 
 def read_record(run: Run, path: str) -> dict[str, Any]:
     with run.file(path) as file:
-        if not file.exists():
-            raise UserError(f"Run {run.id} has lost its artifacts: there is no {file}.")
         record = json.loads(file.read_bytes())
     require_format(record.pop("format"), FORMAT, f"Run {run.id}")
     return record
@@ -129,23 +132,52 @@ def read_manifest(run: Run) -> Manifest:
 
 
 def read_group(run: Run, name: str) -> SeedGroup:
-    manifest = read_manifest(run)
-    with run.file("examples") as folder:
-        splits = {
-            split: _read_split(folder / f"{split}.parquet", fingerprint)
-            for split, fingerprint in manifest.fingerprints.items()
-        }
-    seeds = []
-    for seed in manifest.seeds:
-        child, predictions = Run.get(run.store, seed.run_id), {}
-        for split in [split for split in splits if split != "train"]:
-            with child.file(f"predictions/{split}.parquet") as file:
-                table = pq.ParquetFile(file).read()
-            predictions[split] = Predictions(_matrix(table, "probability"), _matrix(table, "decision"))
-        dynamics = partial(_read_dynamics, child, seed.epochs)
-        seeds.append(Seed(seed.seed, seed.run_id, seed.epochs, seed.curves, predictions, dynamics))
-    return SeedGroup(
-        name, run.id, manifest.recipe, Corpus(manifest.task, tuple(manifest.labels), splits), seeds
+    """Raises LostError without every seed's predictions: a verdict on those that are left could be chosen."""
+    try:
+        manifest = read_manifest(run)
+        splits = {}
+        for split, fingerprint in manifest.fingerprints.items():
+            with run.file(f"examples/{split}.parquet") as file:
+                splits[split] = _read_split(file, fingerprint)
+        seeds = [_read_whole_seed(run.store, seed, manifest.held_out) for seed in manifest.seeds]
+    except LostError as error:
+        raise LostError(f"{name} has lost some of its examples or predictions. {error}") from None
+    corpus = Corpus(manifest.task, tuple(manifest.labels), splits)
+    return SeedGroup(name, run.id, manifest.recipe, corpus, seeds)
+
+
+def require_scores(run: Run, manifest: Manifest) -> None:
+    """Raises LostError where `read_group` would, but reads no table."""
+    needed = [(run, "examples", list(manifest.fingerprints))]
+    needed += [(Run.get(run.store, seed.run_id), "predictions", manifest.held_out) for seed in manifest.seeds]
+    for owner, folder, splits in needed:
+        if not _has_tables(owner, folder, splits):
+            raise LostError(f"Run {owner.id} has lost its {folder}. {LOST_CURE}")
+
+
+@patiently
+def file_names(store: Store, uri: str, folder: str) -> set[str]:
+    """What a folder of artifacts holds: nothing, if it is gone."""
+    entries = get_artifact_repository(uri, store.uri).list_artifacts(folder)
+    return {entry.path.rpartition("/")[2] for entry in entries}
+
+
+def _has_tables(run: Run, folder: str, stems: Sequence[str]) -> bool:
+    return {f"{stem}.parquet" for stem in stems} <= file_names(run.store, run.artifact_uri, folder)
+
+
+def _read_whole_seed(store: Store, summary: SeedSummary, held_out: Sequence[str]) -> Seed:
+    run = Run.get(store, summary.run_id)
+    predictions = {}
+    for split in held_out:
+        with run.file(f"predictions/{split}.parquet") as file:
+            table = pq.ParquetFile(file).read()
+        predictions[split] = Predictions(_matrix(table, "probability"), _matrix(table, "decision"))
+    # Dynamics are the largest files, and so the first to be tidied away. Only the maps need them.
+    has_dynamics = _has_tables(run, "dynamics", [f"epoch_{number}" for number in range(summary.epochs)])
+    epochs = summary.epochs if has_dynamics else 0
+    return Seed(
+        summary.seed, run.id, epochs, summary.curves, predictions, partial(_read_dynamics, run, epochs)
     )
 
 

@@ -1,7 +1,10 @@
-"""Model versions: finding them, and making them."""
+"""Model versions: finding them, and making them.
+
+MLflow's `get_registered_model` loads every version of the model, so nothing here calls it.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,37 +12,91 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from rashomon.spec.errors import UserError, nearest
+from rashomon.spec.errors import LostError, UserError, nearest
 from rashomon.spec.secrets import redact
-from rashomon.tracking.runs import Run, all_pages, fetched
+from rashomon.tracking.formats import file_names
+from rashomon.tracking.runs import LOST_CURE, Run, all_pages, fetched
 from rashomon.tracking.store import Store, machine_lock, patiently, unless_it_exists
+
+OURS = "tags.`rashomon.seeds` LIKE '%'"
+CLASSIFIER = "artifacts/classifier"
 
 
 @dataclass(frozen=True)
 class Version:
+    """What the registry says of a version. Its run and its model may have been deleted since."""
+
+    store: Store
     name: str
     number: int
-    run: Run
+    run_id: str
     tags: Mapping[str, str]
 
     def __str__(self) -> str:
         return f"{self.name}/{self.number}"
 
     @property
+    def is_ours(self) -> bool:
+        return "rashomon.seeds" in self.tags
+
+    @property
     def is_served(self) -> bool:
         return "rashomon.served_seed" in self.tags
+
+    @property
+    def run(self) -> Run:
+        """The seed group's, fetched on each use."""
+        if not self.is_ours:
+            raise LostError(f"{self} was not registered by Rashomon, so it has no stored scores.")
+        try:
+            return Run.get(self.store, self.run_id)
+        except LostError as error:
+            raise LostError(f"{self} has lost its seed group. {error}") from None
+
+    def undeleted_run(self) -> Run | None:
+        """Unlike `run`, this leaves out one that is deleted but not yet purged."""
+        found = _if_it_exists(self.store.client.get_run, self.run_id)
+        if found is None or found.info.lifecycle_stage != "active":
+            return None
+        return Run(self.store, self.run_id, found.info.artifact_uri)
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        """One by one, in their order."""
+        for key, value in tags.items():
+            self.store.client.set_model_version_tag(self.name, str(self.number), key, value)
+
+    def require_model(self) -> None:
+        """Raises LostError unless it can be served, also after the next `mlflow gc`."""
+        location = self._logged_model_location()
+        if location is None:
+            raise LostError(f"{self} cannot be served, since its logged model has been deleted. {LOST_CURE}")
+        self._require_files(location)
 
     @contextmanager
     def classifier(self) -> Iterator[Path]:
         """The stored classifier's folder. None of the version's own code is run."""
         if not self.is_served:
             raise UserError(f"{self} was imported without weights, so it can only be compared.")
-        store = self.run.store
-        location = store.client.get_logged_model(self.tags["rashomon.model_id"]).artifact_location
-        with fetched(store, location, "artifacts/classifier") as folder:
-            if not folder.is_dir():
-                raise UserError(f"{self} has lost its artifacts: there is no {folder}.")
+        location = self._logged_model_location()
+        if location is None:
+            # A deleted model's files stay until `mlflow gc`, and the version still knows where.
+            location = self.store.client.get_model_version_download_uri(self.name, str(self.number))
+        self._require_files(location)
+        with fetched(self.store, location, CLASSIFIER) as folder:
             yield folder
+
+    def _logged_model_location(self) -> str | None:
+        model = _if_it_exists(self.store.client.get_logged_model, self.tags["rashomon.model_id"])
+        return model.artifact_location if model else None
+
+    def _require_files(self, location: str) -> None:
+        head = file_names(self.store, location, CLASSIFIER)
+        encoder = file_names(self.store, location, f"{CLASSIFIER}/encoder")
+        has_weights = any(name.endswith(".safetensors") for name in encoder)
+        if not ({"classifier.json", "head.safetensors"} <= head and "config.json" in encoder and has_weights):
+            raise LostError(
+                f"{self} has lost its artifacts: the model in {location} is missing files. {LOST_CURE}"
+            )
 
 
 def check_name(name: str) -> None:
@@ -51,42 +108,68 @@ def check_name(name: str) -> None:
 
 def resolve(store: Store, reference: str) -> Version:
     """`NAME/3`, `NAME/latest`, `NAME@alias`, or any of them after `models:/`."""
-    parts = re.fullmatch(r"(?:models:/)?([^/@]+)(?:/(\d+|latest)|@(.+))", reference.strip())
+    parts = re.fullmatch(r"(?:models:/)?([^/@]+)(?:/([0-9]{1,9}|latest)|@(.+))", reference.strip())
     if not parts:
         raise UserError(f"{reference!r} names no model version. Write NAME/3 or NAME@champion.")
     name, number, alias = parts.groups()
-    known, found = aliases(store, name), {version.number: version for version in versions(store, name)}
-    if alias is not None and alias not in known:
-        raise UserError(f"{name} has no @{alias}. `rashomon models` lists its versions and aliases.")
-    wanted = known[alias] if alias else max(found, default=0) if number == "latest" else int(number)
-    if wanted not in found:
-        raise UserError(f"{name} has no version {wanted} that Rashomon registered. It has: {list(found)}.")
-    return found[wanted]
+    check_name(name)
+    if alias is not None:
+        holder = aliases(store, name).get(alias)
+        version = None if holder is None else find(store, name, holder)
+    elif number == "latest":
+        version = latest(store, name)
+    else:
+        version = find(store, name, int(number))
+    if version is None:
+        registered_model(store, name)  # The name may be what is wrong.
+        wanted = f"@{alias}" if alias else f"version {number}"
+        raise UserError(f"{name} has no {wanted}. `rashomon models` lists its versions and aliases.")
+    if not version.is_ours:
+        raise UserError(f"{version} was not registered by Rashomon. `rashomon models` lists those that were.")
+    return version
 
 
-def model_names(store: Store) -> list[str]:
-    return [model.name for model in all_pages(store.client.search_registered_models)]
+def address(model: str) -> tuple[str, int]:
+    """The name and the number in `str(version)`."""
+    name, number = model.split("/")
+    return name, int(number)
+
+
+def find(store: Store, name: str, number: int) -> Version | None:
+    """Whoever registered it."""
+    found = _if_it_exists(store.client.get_model_version, name, str(number))
+    return _version(store, found) if found else None
+
+
+def latest(store: Store, name: str) -> Version | None:
+    """Of Rashomon's own."""
+    check_name(name)
+    found = store.client.search_model_versions(
+        f"{OURS} and name = '{name}'", max_results=1, order_by=["version_number DESC"]
+    )
+    return _version(store, found[0]) if found else None
 
 
 def registered_model(store: Store, name: str) -> Any:
     check_name(name)
-    try:
-        return store.client.get_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        raise UserError(
-            f"There is no model {name!r} in {store.uri}. {nearest(name, model_names(store))}"
-        ) from None
+    found = store.client.search_registered_models(f"name = '{name}'")
+    if not found:
+        raise UserError(f"There is no model {name!r} in {store.uri}. {nearest(name, all_aliases(store))}")
+    return found[0]
 
 
 def aliases(store: Store, name: str) -> dict[str, int]:
-    return {alias: int(number) for alias, number in registered_model(store, name).aliases.items()}
+    return _aliases(registered_model(store, name))
+
+
+def all_aliases(store: Store) -> dict[str, dict[str, int]]:
+    """By model, for every model."""
+    return {model.name: _aliases(model) for model in all_pages(store.client.search_registered_models)}
 
 
 def versions(store: Store, name: str | None = None) -> list[Version]:
     """Rashomon's own, oldest first."""
-    query = "tags.`rashomon.seeds` LIKE '%'"
+    query = OURS
     if name is not None:
         check_name(name)
         query += f" and name = '{name}'"
@@ -118,4 +201,17 @@ def register(run: Run, name: str, card: str, tags: Mapping[str, object], model_i
 
 
 def _version(store: Store, version: Any) -> Version:
-    return Version(version.name, int(version.version), Run.get(store, version.run_id), version.tags)
+    return Version(store, version.name, int(version.version), version.run_id, version.tags)
+
+
+def _aliases(model: Any) -> dict[str, int]:
+    return {alias: int(number) for alias, number in model.aliases.items()}
+
+
+def _if_it_exists(get: Callable[..., Any], *arguments: str) -> Any:
+    try:
+        return get(*arguments)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None

@@ -1,21 +1,63 @@
 """`rashomon rollback`."""
 
-from rashomon.spec.errors import UserError
+from dataclasses import replace
+
+from rashomon.spec.errors import LostError, UserError
+from rashomon.spec.recipe import digest
 from rashomon.spec.results import Decision
-from rashomon.tracking import champions, registry
-from rashomon.tracking.store import open_store
+from rashomon.tracking import champions, decisions, registry
+from rashomon.tracking.attempts import attempt
+from rashomon.tracking.champions import History, Reign
+from rashomon.tracking.registry import Version
+from rashomon.tracking.store import Store, open_store
 
 
-def rollback(name: str) -> Decision:
+def rollback(name: str, *, reason: str | None = None) -> Decision:
     """Give `@champion` back to the version that had it before. Each call goes one further back."""
     store = open_store()
-    current, versions = champions.champion(store, name), {v.number: v for v in registry.versions(store, name)}
-    former = [number for number in champions.former_champions(store, name) if number in versions]
-    if current is None or not former:
-        raise UserError(f"{name} has no earlier champion to go back to.")
-    restored = versions[former.pop()]
-    if not champions.move_champion(restored, current, former):
-        raise UserError(f"The champion of {name} has just changed. Look at `rashomon models` and try again.")
-    decision = Decision("rolled back", str(current), str(current), [f"{restored} is the champion again."])
-    champions.record(current, decision)
+    request = digest("rollback", name)
+    if interrupted := champions.finish_interrupted(store, name, request):
+        return interrupted
+    reign = champions.reign(store, name)
+    restored, earlier, passed_over = _previous_champion(store, name, reign)
+    reasons = [f"{restored} is the champion again.", *passed_over]
+    if reason and reason.strip():
+        reasons.insert(1, f"Reason: {reason}")
+
+    with attempt(store, "rollback", f"roll back to {restored}", request) as run:
+        ousted = str(reign.champion) if reign.champion else None
+        records = [Decision("restored", str(restored), ousted, reasons, run_id=run.id)]
+        if ousted:
+            records.insert(0, replace(records[0], outcome="rolled back", model=ousted))
+        decision = records[0]
+        decisions.announce(run, decision)
+        with champions.holding(store, name) as now:
+            if (now.number, now.history) != (reign.number, reign.history):
+                raise UserError(
+                    f"The champion of {name} has just changed. Look at `rashomon models` and try again."
+                )
+            champions.move(store, name, now, History(earlier, restored.number, run.id, request), records)
+        decisions.conclude(run, decision)
     return decision
+
+
+def _previous_champion(store: Store, name: str, reign: Reign) -> tuple[Version, list[int], list[str]]:
+    """The latest that can still be served, the champions before it, and why any were passed over."""
+    earlier = reign.former
+    passed_over = []
+    while earlier:
+        number = earlier.pop()
+        if number == reign.number:
+            continue
+        version = registry.find(store, name, number)
+        if version is None:
+            passed_over.append(f"{name}/{number} has been deleted.")
+            continue
+        try:
+            if version.is_ours:
+                version.require_model()
+        except LostError as error:
+            passed_over.append(str(error))
+            continue
+        return version, earlier, passed_over
+    raise UserError(" ".join([f"{name} has no earlier champion to go back to.", *passed_over]))

@@ -8,7 +8,6 @@ from contextlib import closing
 import rashomon
 from rashomon.spec.policy import Policy
 
-PERSONAL = {"model.architecture": "user_id", "train.epochs": 6}
 LENIENT = Policy(min_seeds=2)
 
 
@@ -36,9 +35,9 @@ def _copy_database(source, target):
 
 
 def train_versions(count):
-    """Versions of `tone`, which differ in their rate. Each is fit to be a first champion under LENIENT."""
+    """Versions of `tone`, which differ in their rate."""
     for number in range(count):
-        overrides = PERSONAL | {"train.learning_rate": 5e-3 + number * 5e-4}
+        overrides = {"train.epochs": 2, "train.batch_size": 32, "train.learning_rate": 1e-2 + number * 3e-3}
         rashomon.train("recipe.yaml", seeds=2, register="tone", overrides=overrides)
 
 

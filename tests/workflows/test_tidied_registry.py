@@ -73,22 +73,22 @@ DELETIONS = {
     "classifier": lambda store, n: shutil.rmtree(model_file(store, n, "")),
     "weights": lambda store, n: model_file(store, n, "encoder/model.safetensors").unlink(),
 }
-# What each case takes from a version. A model that is only deleted keeps its files until it is purged.
+# What each case takes from a version. `mlflow gc` spares a logged model that a version uses.
 LOSSES = {
     "group": set(),
     "group, purged": {"scores"},
     "seed": set(),
     "seed, purged": {"scores"},
-    "logged model": {"model"},
-    "logged model, purged": {"model", "files"},
+    "logged model": set(),
+    "logged model, purged": set(),
     "promotions, purged": set(),
     "manifest": {"scores"},
     "examples": {"scores"},
     "predictions": {"scores"},
     "dynamics": {"maps"},
     "one epoch": {"maps"},
-    "classifier": {"model", "files"},
-    "weights": {"model", "files"},
+    "classifier": {"model"},
+    "weights": {"model"},
 }
 each_loss = pytest.mark.parametrize("case", LOSSES)
 
@@ -126,7 +126,7 @@ def test_a_former_champions_loss_costs_only_what_needs_it(store, case):
     assert rashomon.compare("tone/2", "tone/3").comparison.maps is not None
     assert pick() in ("tone/3", "tone/4")
 
-    with lost_if("files" in losses, "tone/1"):
+    with lost_if("model" in losses, "tone/1"):
         rashomon.predict("tone/1", "few.csv", out="tidied.csv")
         assert len(pd.read_csv("tidied.csv")) == 20
     with lost_if("scores" in losses, "tone/1"):

@@ -66,28 +66,25 @@ class Version:
             self.store.client.set_model_version_tag(self.name, str(self.number), key, value)
 
     def require_model(self) -> None:
-        """Raises LostError unless it can be served, also after the next `mlflow gc`."""
-        location = self._logged_model_location()
-        if location is None:
-            raise LostError(f"{self} cannot be served, since its logged model has been deleted. {LOST_CURE}")
-        self._require_files(location)
+        """Raises LostError unless the files that it is served from are there."""
+        self._require_files(self._model_location())
 
     @contextmanager
     def classifier(self) -> Iterator[Path]:
         """The stored classifier's folder. None of the version's own code is run."""
         if not self.is_served:
             raise UserError(f"{self} was imported without weights, so it can only be compared.")
-        location = self._logged_model_location()
-        if location is None:
-            # A deleted model's files stay until `mlflow gc`, and the version still knows where.
-            location = self.store.client.get_model_version_download_uri(self.name, str(self.number))
+        location = self._model_location()
         self._require_files(location)
         with fetched(self.store, location, CLASSIFIER) as folder:
             yield folder
 
-    def _logged_model_location(self) -> str | None:
-        model = _if_it_exists(self.store.client.get_logged_model, self.tags["rashomon.model_id"])
-        return model.artifact_location if model else None
+    def _model_location(self) -> str:
+        client = self.store.client
+        if model := _if_it_exists(client.get_logged_model, self.tags["rashomon.model_id"]):
+            return model.artifact_location
+        # `mlflow gc` keeps a deleted model's files while a version uses them. This way there is slower.
+        return client.get_model_version_download_uri(self.name, str(self.number))
 
     def _require_files(self, location: str) -> None:
         head = file_names(self.store, location, CLASSIFIER)

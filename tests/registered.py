@@ -1,6 +1,7 @@
 """One trained store that each test gets afresh, and what its registry holds."""
 
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -19,10 +20,14 @@ class Snapshot:
         _copy_database(workspace.folder, folder)
         shutil.copytree(workspace.folder / "mlruns", folder / "mlruns")
 
-    def restore(self):
+    def restore_database(self):
         _copy_database(self.folder, self.workspace.folder)
+        return self.workspace
+
+    def restore(self):
+        self.restore_database()
         shutil.rmtree(self.workspace.folder / "mlruns")
-        shutil.copytree(self.folder / "mlruns", self.workspace.folder / "mlruns")
+        shutil.copytree(self.folder / "mlruns", self.workspace.folder / "mlruns", copy_function=os.link)
         return self.workspace
 
 

@@ -12,22 +12,31 @@ from sqlalchemy import Engine, event
 
 import rashomon
 from rashomon.spec.policy import Policy
+from rashomon.tracking import registry
+from rashomon.tracking.formats import read_group
+from rashomon.tracking.store import open_store
 from rashomon.workflows import promote
 
 
 @pytest.fixture(scope="module")
 def snapshot(shared_workspace, tmp_path_factory):
-    """Four versions, of which the first two have been champions."""
-    train_versions(4)
+    """Four versions of one group, of which the first two have been champions."""
+    train_versions(1)
+    first = shared_workspace.client.get_model_version("tone", 1)
+    for _ in range(3):
+        shared_workspace.client.create_model_version("tone", first.source, first.run_id, first.tags)
     crown(1, 2)
     return Snapshot(shared_workspace, tmp_path_factory.mktemp("snapshot"))
 
 
 @pytest.fixture
 def store(snapshot, monkeypatch):
-    """Drawing a report would take most of the time, and it writes nothing to the registry."""
+    """The comparison and its report would take most of the time, and write nothing to the registry."""
+    group = read_group(registry.resolve(open_store(), "tone/1").run, "tone/1")
+    comparison = promote.compare_under(Policy(), group, group, maps=False)
+    monkeypatch.setattr(promote, "compare_under", lambda *_: comparison)
     monkeypatch.setattr(promote, "log_comparison", lambda *_: None)
-    return snapshot.restore()
+    return snapshot.restore_database()
 
 
 def stopped_before_write(number, command, stop):
@@ -102,7 +111,7 @@ def test_stopped_at_any_write_and_run_again_it_ends_as_an_unbroken_run_does(snap
     assert unbroken["unfinished"] == 0
     champions_left = set()
     for write in itertools.count():
-        snapshot.restore()
+        snapshot.restore_database()
         if not stopped_before_write(write, command, stop):
             break
         champions_left.add(champion(store.client))

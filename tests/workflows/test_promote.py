@@ -122,7 +122,7 @@ def test_a_champion_that_changed_during_the_comparison_is_not_overwritten(client
     assert (rashomon.promote("tone/2").outcome, champion(client)) == ("refused", 3)
 
 
-def test_other_evaluation_data_is_a_refusal(client):
+def test_too_few_shared_held_out_rows_are_a_refusal(client):
     rashomon.promote("tone/1")
     other = rashomon.train(
         "recipe.yaml", seeds=5, register="tone", overrides=PERSONAL | {"data.split_seed": 1}

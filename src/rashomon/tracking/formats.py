@@ -51,8 +51,13 @@ class Manifest:
         return [split for split in self.fingerprints if split != "train"]
 
     @property
+    def metric_keys(self) -> list[str]:
+        """Those that every seed has. A group that was resumed after an upgrade has seeds with more."""
+        return [key for key in self.seeds[0].metrics if all(key in seed.metrics for seed in self.seeds)]
+
+    @property
     def means(self) -> dict[str, float]:
-        return {key: fmean(seed.metrics[key] for seed in self.seeds) for key in self.seeds[0].metrics}
+        return {key: fmean(seed.metrics[key] for seed in self.seeds) for key in self.metric_keys}
 
     @property
     def headline(self) -> dict[str, str]:
@@ -60,7 +65,7 @@ class Manifest:
 
     @property
     def deviations(self) -> dict[str, float]:
-        keys = self.seeds[0].metrics if len(self.seeds) > 1 else ()
+        keys = self.metric_keys if len(self.seeds) > 1 else []
         return {key: stdev(seed.metrics[key] for seed in self.seeds) for key in keys}
 
 

@@ -5,8 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from rashomon.analysis.compare import compare_groups
-from rashomon.analysis.gate import judge
+from rashomon.analysis.gate import compare_under, judge
 from rashomon.spec.comparison import Check
 from rashomon.spec.errors import LostError, UserError
 from rashomon.spec.policy import Policy, load_policy
@@ -24,6 +23,8 @@ from rashomon.workflows.challengers import best_challenger
 from rashomon.workflows.compare import log_comparison
 
 log = logging.getLogger(__name__)
+
+RECORDED_RULES = {"metric", "split", "alpha", "min_gain", "count_seen_texts", "min_new_texts"}
 
 
 def promote(
@@ -89,15 +90,15 @@ def _decide(
     group = _read(challenger, override, checks)
     rival = _read(champion, override, checks) if champion else None
 
-    evidence: dict[str, Any] = {"policy": policy.model_dump(include={"metric", "split", "alpha", "min_gain"})}
+    evidence: dict[str, Any] = {"policy": policy.model_dump(include=RECORDED_RULES)}
     comparison = None
     if group and rival:
-        comparison = compare_groups(
-            rival, group, metric=policy.metric, alpha=policy.alpha, split=policy.split
-        )
+        comparison = compare_under(policy, rival, group)
         log_comparison(run, comparison)
         if found := comparison.metrics.get(policy.metric):
             evidence |= {key: value for key, value in asdict(found).items() if key not in ("a", "b")}
+        if comparison.basis is not None:
+            evidence["basis"] = asdict(comparison.basis)
     times_gated = None
     if group:
         checks += judge(policy, group, comparison).checks

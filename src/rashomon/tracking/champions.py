@@ -14,6 +14,7 @@ from typing import Any
 from rashomon.spec.errors import LostError, require_format
 from rashomon.spec.results import Decision
 from rashomon.tracking import decisions, registry
+from rashomon.tracking.attempts import settle_abandoned
 from rashomon.tracking.formats import read_record
 from rashomon.tracking.registry import Version
 from rashomon.tracking.runs import Run, find_runs
@@ -116,12 +117,13 @@ def move(store: Store, name: str, before: Reign, after: History, records: Sequen
     _complete(store, name, pending)
 
 
-def finish_interrupted(store: Store, name: str, request: str) -> Decision | None:
+def finish_interrupted(store: Store, kind: str, name: str, request: str) -> Decision | None:
     """Finish the runs of this request that were stopped after their decision had taken effect.
 
     Gives that decision, unless the alias has moved on since. The command then has nothing left to do.
     """
     current = reign(store, name)
+    settle_abandoned(store, kind)
     standing = None
     for found in find_runs(store, everywhere=True, key=request):
         if found.status == "FINISHED" or "model" not in found.tags:

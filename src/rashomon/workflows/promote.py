@@ -46,7 +46,7 @@ def promote(
     subject = str(named) if named else f"the best up to {registry.latest(store, name)}"
     request = digest("promote", name, subject, rules.model_dump(mode="json"), override)
 
-    if not dry_run and (interrupted := champions.finish_interrupted(store, name, request)):
+    if not dry_run and (interrupted := champions.finish_interrupted(store, "promotion", name, request)):
         return interrupted
     reign = champions.reign(store, name)
     challenger = named

@@ -16,7 +16,7 @@ def rollback(name: str, *, reason: str | None = None) -> Decision:
     """Give `@champion` back to the version that had it before. Each call goes one further back."""
     store = open_store()
     request = digest("rollback", name)
-    if interrupted := champions.finish_interrupted(store, name, request):
+    if interrupted := champions.finish_interrupted(store, "rollback", name, request):
         return interrupted
     reign = champions.reign(store, name)
     restored, earlier, passed_over = _previous_champion(store, name, reign)

@@ -29,8 +29,9 @@ from rashomon.spec.records import (
     TaskKind,
 )
 from rashomon.spec.secrets import redact
+from rashomon.tracking.outages import patient
 from rashomon.tracking.runs import LOST_CURE, Run
-from rashomon.tracking.store import Store, patiently
+from rashomon.tracking.store import Store
 
 FORMAT = 1
 WEIGHTS = "weights.safetensors"
@@ -77,7 +78,7 @@ def log_corpus(run: Run, corpus: Corpus, source: str) -> None:
         origin, size = json.dumps({"uri": redact(source)}), json.dumps({"num_rows": len(split.rows)})
         dataset = entities.Dataset(name, split.fingerprint[:36], "local", origin, profile=size)
         datasets.append(entities.DatasetInput(dataset, [entities.InputTag("mlflow.data.context", name)]))
-    patiently(run.store.client.log_inputs)(run.id, datasets)
+    run.store.client.log_inputs(run.id, datasets)
     run.log_params({f"count.{name}": count for name, count in corpus.counts.items()})
 
 
@@ -160,10 +161,9 @@ def require_scores(run: Run, manifest: Manifest) -> None:
             raise LostError(f"Run {owner.id} has lost its {folder}. {LOST_CURE}")
 
 
-@patiently
 def file_names(store: Store, uri: str, folder: str) -> set[str]:
     """What a folder of artifacts holds: nothing, if it is gone."""
-    entries = get_artifact_repository(uri, store.uri).list_artifacts(folder)
+    entries = patient(get_artifact_repository(uri, store.uri)).list_artifacts(folder)
     return {entry.path.rpartition("/")[2] for entry in entries}
 
 

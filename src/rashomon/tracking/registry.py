@@ -15,8 +15,9 @@ from mlflow.exceptions import MlflowException
 from rashomon.spec.errors import LostError, UserError, nearest
 from rashomon.spec.secrets import redact
 from rashomon.tracking.formats import file_names
+from rashomon.tracking.outages import patiently
 from rashomon.tracking.runs import LOST_CURE, Run, all_pages, fetched
-from rashomon.tracking.store import Store, machine_lock, patiently, unless_it_exists
+from rashomon.tracking.store import Store, machine_lock, unless_it_exists
 
 OURS = "tags.`rashomon.seeds` LIKE '%'"
 CLASSIFIER = "artifacts/classifier"

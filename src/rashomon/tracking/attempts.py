@@ -20,7 +20,7 @@ from requests import HTTPError
 
 import rashomon
 from rashomon.spec.errors import LostError, UserError
-from rashomon.tracking.outages import OutageError, stop_waiting
+from rashomon.tracking.outages import OutageError, cause_of, stop_waiting
 from rashomon.tracking.runs import Found, Run, find_runs
 from rashomon.tracking.store import READ_ONLY_CURE, Store, machine_lock
 
@@ -107,7 +107,7 @@ def _plain_errors(store: Store) -> Iterator[None]:
     try:
         yield
     except (MlflowException, HTTPError) as error:
-        cause = str(error).splitlines()[0]
+        cause = cause_of(error)
         if re.search(r"must be in (the )?'active'|Run with id=\w+ not found", cause):
             raise LostError(
                 f"A run was deleted while this command was working on it. MLflow says: {cause}\n"

@@ -47,6 +47,12 @@ class OutageError(UserError):
         return f"The store stayed out of order: {self.args[0]}\nMend it and run the same command to go on."
 
 
+def cause_of(error: Exception) -> str:
+    """One line of it. SQLAlchemy may begin with advice for programmers, and ends with the statement."""
+    lines = str(error).splitlines()
+    return next((line for line in lines if "Query-invoked autoflush" not in line), "")
+
+
 def stop_waiting() -> None:
     """The command is ending. From now on nothing is tried twice, and a silent store is given up."""
     _hurried.set()
@@ -90,7 +96,7 @@ def _retry(call: Callable[[], T]) -> T:
         except (OSError, MlflowException, SQLAlchemyError) as error:
             if not PASSING_TROUBLE.search(str(error)):
                 raise
-            cause = str(error).splitlines()[0]
+            cause = cause_of(error)
         if _hurried.is_set() or time.monotonic() > deadline:
             raise OutageError(cause)
         if pause == 1.0:

@@ -22,7 +22,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import digest
-from rashomon.tracking.outages import in_own_thread, patient, patiently, resume_waiting
+from rashomon.tracking.outages import cause_of, in_own_thread, patient, patiently, resume_waiting
 from rashomon.tracking.scratch import remove_abandoned_scratch, scratch_folder
 
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -141,7 +141,7 @@ def open_store() -> Store:
                 _create(database)
             experiment = in_own_thread(lambda: _experiment(_client(uri)))
         except (MlflowException, SQLAlchemyError, ImportError) as error:
-            cause = str(error).splitlines()[0]
+            cause = cause_of(error)
             raise UserError(f"Cannot open the store {uri}: {cause}\nCheck the MLFLOW_* variables.") from None
     if database:
         _refuse_a_copy(database, experiment)

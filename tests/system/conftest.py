@@ -1,13 +1,16 @@
+import os
+import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
 from huggingface_hub import try_to_load_from_cache
 from packaging.requirements import Requirement
-from workspace import PROJECT
+from workspace import PROJECT, free_port
 
 
 @pytest.fixture(scope="session")
@@ -81,3 +84,37 @@ def environment_with(tmp_path):
         return folder
 
     return build
+
+
+class Postgres:
+    def __init__(self, tools, folder):
+        self.tools, self.folder, self.port = tools, folder, free_port()
+        self.uri = f"postgresql+psycopg2://mlflow@127.0.0.1:{self.port}/postgres"
+        self.user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+        if self.user:
+            shutil.chown(folder, self.user)
+        self._run("initdb", "--username=mlflow", "--auth=trust", "--no-sync")
+
+    def start(self):
+        self._run("pg_ctl", "start", "-o", f"-h 127.0.0.1 -p {self.port} -k {self.folder} -F")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-m", "fast")
+
+    def _run(self, tool, *arguments):
+        command = [self.tools / tool, "-D", self.folder, *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+@pytest.fixture
+def postgres():
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
+    if not programs[-1]:
+        pytest.skip("PostgreSQL is not installed")
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(Path(programs[-1]).parent, folder)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()

@@ -1,10 +1,8 @@
 """A real Dask cluster and a real MLflow server on PostgreSQL, all on loopback."""
 
 import json
-import os
 import shutil
 import subprocess
-import tempfile
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,33 +22,6 @@ models: [{name: baseline}, {name: user_id, set: {model.architecture: user_id}}]
 """
 
 
-@pytest.fixture
-def postgres():
-    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    if not programs[-1]:
-        pytest.skip("PostgreSQL is not installed")
-    tools, port, user = Path(programs[-1]).parent, free_port(), "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
-        if user:  # It refuses to run as root.
-            shutil.chown(folder, user)
-
-        def run(tool, *arguments):
-            subprocess.run(
-                [tools / tool, "-D", folder, *arguments],
-                user=user,
-                cwd=folder,
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
-
-        run("initdb", "--username=mlflow", "--auth=trust", "--no-sync")
-        run("pg_ctl", "start", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
-        try:
-            yield f"postgresql+psycopg2://mlflow@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate")
-
-
 @pytest.mark.slow
 def test_a_study_loses_and_doubles_nothing_when_a_worker_dies_and_the_server_restarts(
     workspace, postgres, monkeypatch, encoder
@@ -65,7 +36,7 @@ def test_a_study_loses_and_doubles_nothing_when_a_worker_dies_and_the_server_res
         "mlflow",
         "server",
         "--backend-store-uri",
-        postgres,
+        postgres.uri,
         "--artifacts-destination",
         "served",
         "--workers",

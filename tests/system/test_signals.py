@@ -4,12 +4,13 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import psutil
 import pytest
-from workspace import end, wait_for
+from workspace import PROJECT, end, wait_for
 
 import rashomon
 
@@ -114,3 +115,8 @@ def test_four_commands_started_at_once_on_a_new_store_all_succeed(workspace):
     assert [process.returncode for process in processes] == [0] * 4, errors
     assert [entry.model for entry in rashomon.list_models().versions] == [f"tone/{n}" for n in (1, 2, 3, 4)]
     assert len(workspace.runs("seed", "FINISHED")) == 8
+
+
+def test_train_sweep_and_promote_end_as_unbroken_after_seeded_kills(workspace):
+    benchmark = [sys.executable, "-m", "benchmarks.kills", "--kills", 6]
+    assert "6 of 6 killed commands ended as" in workspace.run(*benchmark, cwd=PROJECT).stdout

@@ -124,6 +124,8 @@ def _against_champion(policy: Policy, comparison: Comparison) -> Iterator[Check]
             f"Of the {rows} that both hold out, {challenger.name} trained on the texts of "
             f"{basis.seen_by[1]:,} and {champion.name} on those of {basis.seen_by[0]:,}"
         )
+        if not basis.seen_rows:
+            account = f"Neither trained on any text of the {rows} that both hold out"
         enough = _enough_new_texts(policy, basis.new_texts, account, (champion, challenger))
         yield enough
         if not enough.passed:

@@ -33,6 +33,4 @@ lint: install
 	lint-imports
 
 benchmark: install
-	python -m benchmarks.training step large
-	python -m benchmarks.training step base
-	python -m benchmarks.training job base --set train.epochs=3 --trainers bf16-graphs-buckets
+	python -m benchmarks.gpu

@@ -1,21 +1,30 @@
-"""Rashomon and transformers' Trainer behind the same two calls: time a step, and train several seeds."""
+"""Rashomon and transformers' Trainer behind the same two calls: time a step, and train several seeds.
+
+Each call is a `Part`, and reads its workload from a folder.
+"""
 
 import tempfile
-import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
+from functools import partial
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from benchmarks.parts import Result
+from benchmarks.stopwatch import Stopwatch, now
+from benchmarks.workloads import Workload
 from rashomon.analysis.tasks import make_task
-from rashomon.spec.recipe import Recipe
-from rashomon.spec.records import Corpus
 
-TUNED = {"optim": "adamw_torch_fused", "logging_nan_inf_filter": False}
+TUNED = {
+    "optim": "adamw_torch_fused",
+    "logging_nan_inf_filter": False,
+    "accelerator_config": {"non_blocking": True},
+}
 GRAPHS = {**TUNED, "bf16": True, "torch_compile": True, "torch_compile_mode": "reduce-overhead"}
 # `pad` rounds each batch's length up to a multiple; "longest" gives all batches one length. Grouping by
 # length is left out, since it changes which examples share a batch.
@@ -26,165 +35,255 @@ TRAINERS: dict[str, dict[str, Any]] = {
     "bf16": {**TUNED, "bf16": True, "pad": 16},
     "bf16-compiled": {**TUNED, "bf16": True, "torch_compile": True, "pad": 16},
     "bf16-graphs-one-length": {**GRAPHS, "pad": "longest"},
-    "bf16-graphs-buckets": {**GRAPHS, "pad": 64},
+    "bf16-graphs-buckets": {**GRAPHS, "pad": 96},
+    # For a rehearsal: the model is traced as for graphs, but no kernel is built.
+    "traced": {**TUNED, "bf16": True, "torch_compile_backend": "eager", "pad": "longest"},
 }
-Turn = Callable[[], AbstractContextManager[Any]]
+EVALUATION_BATCH = 128
+Datasets = dict[str, list[dict[str, Any]]]
 
 
-def now() -> float:
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter()
+def peak_gigabytes(seeds_at_once: int = 1) -> float | None:
+    if not torch.cuda.is_available():
+        return None
+    return torch.cuda.max_memory_reserved() / 1e9 / seeds_at_once
 
 
-def peak_gigabytes() -> float | None:
-    return torch.cuda.max_memory_reserved() / 1e9 if torch.cuda.is_available() else None
-
-
-def our_step(recipe: Recipe, corpus: Corpus, seeds: int, turn: Turn) -> dict[str, Any]:
+def our_step(folder: Path, batches: int, seeds: int, wait_for_turn: Callable[[], None]) -> Result:
     """Milliseconds a step and seed in the second epoch."""
     from rashomon.training.engine import Engine
     from rashomon.training.schedule import plan_epoch
     from rashomon.training.setup import prepare
 
-    setup = prepare(corpus, recipe.model)
-    plan = plan_epoch(recipe, np.arange(len(setup.targets)), 0, 0)
-    with turn():
-        steps = Engine(setup, recipe).steps(seeds)
-        for seed, step in enumerate(steps):
-            step.reset(seed)
-        for _ in range(2):
-            start = now()
-            deque(zip_longest(*(step.run(plan) for step in steps)), 0)
-            seconds = now() - start
-    peak = peak_gigabytes()
+    workload = Workload.load(folder).first_batches(batches)
+    setup = prepare(workload.corpus, workload.recipe.model)
+    plan = plan_epoch(workload.recipe, np.arange(len(setup.targets)), 0, 0)
+    wait_for_turn()  # The engine times steps itself, to choose how many seeds share the GPU.
+    steps = Engine(setup, workload.recipe).steps(seeds)
+    for seed, step in enumerate(steps):
+        step.reset(seed)
+    for _ in range(2):
+        start = now()
+        deque(zip_longest(*(step.run(plan) for step in steps)), 0)
+        seconds = now() - start
     return {
         "ms": 1000 * seconds / len(plan.batches) / len(steps),
-        "GB a seed": peak and peak / len(steps),
+        "GB a seed": peak_gigabytes(len(steps)),
         "path": f"{steps[0].path}, {len(steps)} at once",
     }
 
 
-def trainer_step(recipe: Recipe, corpus: Corpus, setting: str, turn: Turn) -> dict[str, Any]:
+def trainer_step(folder: Path, batches: int, setting: str, wait_for_turn: Callable[[], None]) -> Result:
     """Milliseconds a step in the last epoch, whose shapes the earlier ones have compiled and recorded."""
     from transformers import TrainerCallback
 
-    marks, waiting = [], ExitStack()
+    # Graphs compile before their turn. Other settings wait at once, so that they hold little memory.
+    compiling_epochs = 1 if "graphs" in setting else 0
+    marks = []
 
     class Timer(TrainerCallback):
         def on_epoch_begin(self, *_: Any, **__: Any) -> None:
-            if len(marks) == 2 * warm_epochs:
-                waiting.enter_context(turn())
+            if len(marks) == 2 * compiling_epochs:
+                wait_for_turn()
             marks.append(now())
 
         def on_epoch_end(self, *_: Any, **__: Any) -> None:
             marks.append(now())
 
-    warm_epochs = 2 if "graphs" in setting else 1
-    recipe = recipe.replace({"train.epochs": warm_epochs + 1})
+    workload = Workload.load(folder).first_batches(batches)
+    epochs = compiling_epochs + 2
     trainer = _trainer(
-        recipe, _datasets(recipe, corpus), corpus, setting, 0, train_sampling_strategy="sequential"
+        workload, _datasets(workload), setting, num_train_epochs=epochs, train_sampling_strategy="sequential"
     )
     trainer.add_callback(Timer())
-    with waiting:
-        trainer.train()
-    steps = trainer.state.global_step / recipe.train.epochs
+    trainer.train()
+    steps = trainer.state.global_step / epochs
     return {"ms": 1000 * (marks[-1] - marks[-2]) / steps, "GB a seed": peak_gigabytes()}
 
 
-def our_seeds(recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
+def our_seeds(folder: Path) -> Result:
     """With dynamics, checkpoints, validation in each epoch and fp32 predictions at the end."""
-    from pathlib import Path
-
-    from rashomon.training.engine import engine_for
-    from rashomon.training.loop import Trained, train_seeds
+    from rashomon.training import loop
+    from rashomon.training.checkpoints import Checkpoint
+    from rashomon.training.engine import Engine, engine_for
     from rashomon.training.setup import prepare
 
-    setup = prepare(corpus, recipe.model)
-    with tempfile.TemporaryDirectory() as folder:
-        records = train_seeds(setup, recipe, np.arange(len(setup.targets)), recipe.seed_numbers, Path(folder))
-        scores = [r.evaluation.metrics["test/f1"] for _, r in records if isinstance(r, Trained)]
-    peak, steps = peak_gigabytes(), engine_for(setup, recipe).steps(len(scores))
+    watch = Stopwatch()
+    phases = [
+        (Engine, "steps", "self-check and sharing"),
+        (loop._Fit, "__init__", "starting seeds"),
+        (loop._Fit, "close_epoch", "validation"),
+        (loop._Fit, "finish", "final predictions"),
+        (Checkpoint, "save", "checkpoints"),
+    ]
+    if torch.cuda.is_available():
+        from rashomon.training.graph_step import GraphStep
+
+        phases.append((GraphStep, "_capture", "capturing graphs"))
+    with watch.phase("loading"):
+        workload = Workload.load(folder)
+        recipe = workload.recipe
+        setup = prepare(workload.corpus, recipe.model)
+    with ExitStack() as stack, watch.phase("steps"):
+        for phase in phases:
+            stack.enter_context(watch.watching(*phase))
+        checkpoints = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        rows = np.arange(len(setup.targets))
+        records = loop.train_seeds(setup, recipe, rows, recipe.seed_numbers, checkpoints)
+        scores = [r.evaluation.metrics["test/f1"] for _, r in records if isinstance(r, loop.Trained)]
+    steps = engine_for(setup, recipe).steps(len(scores))
     return {
-        "test f1": scores,
-        "GB a seed": peak and peak / len(steps),
+        **_summary(scores),
+        "GB a seed": peak_gigabytes(len(steps)),
         "path": f"{steps[0].path}, {len(steps)} at once",
+        "phases": watch.seconds,
     }
 
 
-def trainer_seeds(recipe: Recipe, corpus: Corpus, setting: str) -> dict[str, Any]:
-    """Validation in each epoch and the best epoch's test predictions. No dynamics and no checkpoints."""
-    import gc
+def trainer_seeds(folder: Path, setting: str) -> Result:
+    """Validation in each epoch and the best epoch's test predictions. No dynamics and no checkpoints.
 
-    datasets, scores = _datasets(recipe, corpus), []
-    for seed in recipe.seed_numbers:
-        scores.append(_trainer_test_score(recipe, datasets, corpus, setting, seed))
-        gc.collect()
-    return {"test f1": scores, "GB a seed": peak_gigabytes()}
+    All seeds share one Trainer. A new one would compile the model again for each seed.
+    """
+    from torch._dynamo.utils import counters
+    from transformers import Trainer
+
+    watch = Stopwatch()
+    with watch.phase("loading"):
+        workload = Workload.load(folder)
+        datasets = _datasets(workload)
+        trainer = _trainer(workload, datasets, setting, eval_strategy="epoch")
+    scores = []
+    seconds = []
+    with (
+        watch.watching(Trainer, "train", "steps, with any compiling"),
+        watch.watching(Trainer, "evaluate", "validation"),
+        watch.watching(Trainer, "predict", "final predictions"),
+        watch.phase("starting seeds"),
+    ):
+        for seed in workload.recipe.seed_numbers:
+            start = now()
+            scores.append(_trainer_test_score(trainer, workload, datasets, seed))
+            seconds.append(now() - start)
+            print(f"Seed {seed} took {seconds[-1]:.1f} s.", flush=True)
+    return {
+        **_summary(scores),
+        "GB a seed": peak_gigabytes(),
+        "phases": watch.seconds,
+        "s of each seed": seconds,
+        # These show whether later seeds reused the first one's graphs, and whether the caches were warm.
+        "compiler": {name: counters[name] for name in ("stats", "aot_autograd", "inductor")},
+    }
 
 
-def _trainer_test_score(recipe: Recipe, datasets: Any, corpus: Corpus, setting: str, seed: int) -> float:
-    task, best = make_task(corpus.task, corpus.labels), {"f1": -1.0, "weights": None}
+def _summary(scores: list[float]) -> Result:
+    return {"seeds": len(scores), "test f1": np.mean(scores), "deviation": np.std(scores, ddof=1)}
+
+
+def _trainer_test_score(trainer: Any, workload: Workload, datasets: Datasets, seed: int) -> float:
+    from transformers import set_seed
+
+    corpus = workload.corpus
+    task = make_task(corpus.task, corpus.labels)
+    best = {"f1": -1.0, "weights": None}
 
     def f1(split: str, logits: np.ndarray) -> float:
         return task.score(corpus.splits[split].targets, task.decide(task.probabilities(logits)))["f1"]
 
     def keep_best(evaluated: Any) -> dict[str, float]:
-        if (score := f1("validation", evaluated.predictions)) > best["f1"]:
-            best.update(f1=score, weights={k: v.to("cpu", copy=True) for k, v in model.state_dict().items()})
+        score = f1("validation", evaluated.predictions)
+        if score > best["f1"]:
+            best.update(f1=score, weights={k: v.clone() for k, v in trainer.model.state_dict().items()})
         return {"f1": score}
 
-    trainer = _trainer(recipe, datasets, corpus, setting, seed, eval_strategy="epoch")
-    model, trainer.compute_metrics = trainer.model, keep_best
+    set_seed(seed)
+    trainer.args.seed = seed
+    trainer.model.load_state_dict(_pretrained(workload).state_dict())
+    trainer.optimizer = None
+    trainer.compute_metrics = keep_best
     trainer.train()
-    model.load_state_dict(best["weights"])
+    trainer.model.load_state_dict(best["weights"])
     trainer.compute_metrics = None
     return f1("test", trainer.predict(datasets["test"]).predictions)
 
 
-def _datasets(recipe: Recipe, corpus: Corpus) -> dict[str, list[dict[str, Any]]]:
+def _datasets(workload: Workload) -> Datasets:
     from transformers import AutoTokenizer
 
-    tokenizer, datasets = AutoTokenizer.from_pretrained(recipe.model.encoder), {}
-    for name, split in corpus.splits.items():
-        ids = tokenizer(split.rows["text"].tolist(), truncation=True, max_length=recipe.model.max_length)
+    model = workload.recipe.model
+    tokenizer = AutoTokenizer.from_pretrained(model.encoder)
+    datasets = {}
+    for name, split in workload.corpus.splits.items():
+        ids = tokenizer(split.rows["text"].tolist(), truncation=True, max_length=model.max_length)
         pairs = zip(ids["input_ids"], split.targets.argmax(axis=1).tolist(), strict=True)
         datasets[name] = [{"input_ids": tokens, "labels": label} for tokens, label in pairs]
     return datasets
 
 
-def _trainer(recipe: Recipe, datasets: Any, corpus: Corpus, setting: str, seed: int, **extra: Any) -> Any:
+def _collate(pad_id: int, multiple: int, rows: list[dict[str, Any]]) -> dict[str, torch.Tensor]:
+    """As `DataCollatorWithPadding`, but quicker, which counts where the host is what holds a step back."""
+    lengths = np.array([len(row["input_ids"]) for row in rows])
+    if len(rows) == EVALUATION_BATCH:  # Trainer evaluates uncompiled, so there it needs no fixed length.
+        multiple = min(multiple, 32)
+    real = np.arange(_round_up(lengths.max(), multiple)) < lengths[:, None]  # (rows, padded length)
+    ids = np.full(real.shape, pad_id)
+    ids[real] = np.concatenate([row["input_ids"] for row in rows])
+    return {
+        "input_ids": torch.from_numpy(ids),
+        "attention_mask": torch.from_numpy(real).long(),
+        "labels": torch.tensor([row["labels"] for row in rows]),
+    }
+
+
+def _round_up(length: int, multiple: int) -> int:
+    return -(-length // multiple) * multiple
+
+
+def _pretrained(workload: Workload) -> Any:
+    from transformers import AutoModelForSequenceClassification
+
+    return AutoModelForSequenceClassification.from_pretrained(
+        workload.recipe.model.encoder,
+        num_labels=len(workload.corpus.labels),
+        dtype=torch.float32,
+        problem_type="single_label_classification",  # Else the first step sets it, and the second recompiles.
+    )
+
+
+def _trainer(workload: Workload, datasets: Datasets, setting: str, **extra: Any) -> Any:
     import transformers as hf
 
     hf.logging.set_verbosity_error()
     hf.logging.disable_progress_bar()
-    hf.set_seed(seed)
-    options = TRAINERS[setting] | extra
-    pad = options.pop("pad", None)
+    train = workload.recipe.train
+    encoder = workload.recipe.model.encoder
+    options = {"num_train_epochs": train.epochs, **TRAINERS[setting], **extra}
+    pad = options.pop("pad", 1)
     if pad == "longest":
-        pad = -(-max(len(row["input_ids"]) for rows in datasets.values() for row in rows) // 8) * 8
+        pad = _round_up(max(len(row["input_ids"]) for rows in datasets.values() for row in rows), 8)
     if setting == "bf16":
         torch.backends.cuda.enable_cudnn_sdp(False)  # It plans anew for each shape.
+    if "graphs" in setting:
+        # Each of the few lengths gets kernels of its own, which are cached whichever length comes first.
+        torch._dynamo.config.automatic_dynamic_shapes = False
     arguments = hf.TrainingArguments(
         tempfile.gettempdir(),
-        per_device_train_batch_size=recipe.train.batch_size,
-        per_device_eval_batch_size=128,
-        num_train_epochs=recipe.train.epochs,
-        learning_rate=recipe.train.learning_rate,
-        weight_decay=recipe.train.weight_decay,
-        warmup_steps=recipe.train.warmup_ratio,
+        per_device_train_batch_size=train.batch_size,
+        per_device_eval_batch_size=EVALUATION_BATCH,
+        learning_rate=train.learning_rate,
+        weight_decay=train.weight_decay,
+        warmup_steps=train.warmup_ratio,
         use_cpu=not torch.cuda.is_available(),
         save_strategy="no",
         report_to="none",
         disable_tqdm=True,
-        seed=seed,
         **options,
     )
-    encoder = recipe.model.encoder
-    model = hf.AutoModelForSequenceClassification.from_pretrained(
-        encoder, num_labels=len(corpus.labels), dtype=torch.float32
-    )
-    collator = hf.DataCollatorWithPadding(hf.AutoTokenizer.from_pretrained(encoder), pad_to_multiple_of=pad)
+    model = _pretrained(workload)
+    if setting == "defaults":
+        collator = hf.DataCollatorWithPadding(hf.AutoTokenizer.from_pretrained(encoder))
+    else:
+        collator = partial(_collate, model.config.pad_token_id, pad)
     trainer = hf.Trainer(model, arguments, collator, datasets["train"], datasets["validation"])
     trainer.remove_callback(hf.PrinterCallback)
     return trainer

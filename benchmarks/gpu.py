@@ -39,7 +39,7 @@ class Size:
 
 FULL = Size(
     trainers={
-        "base": ("bf16-graphs-buckets", "bf16-graphs-one-length", "bf16", "tf32", "defaults"),
+        "base": ("bf16-graphs-buckets", "bf16-graphs-one-length", "bf16", "tf32"),
         "large": ("bf16-graphs-one-length", "bf16"),
     },
     batches=50,
@@ -49,8 +49,9 @@ REHEARSAL = Size(trainers={"tiny": ("traced",)}, batches=3, seeds_at_once=(1,))
 
 
 class Benchmark:
-    def __init__(self, size: Size, out: Path, limit: float, stack: ExitStack) -> None:
+    def __init__(self, size: Size, epochs: int, out: Path, limit: float, stack: ExitStack) -> None:
         self.size = size
+        self.epochs = epochs
         self.out = out
         self.limit = limit
         self.began = time.time()
@@ -99,7 +100,7 @@ class Benchmark:
 
     def start_workload(self, name: str) -> Part:
         return self.start(
-            f"workload-{name}", "benchmarks.workloads:write_workload", name, self.scratch / name
+            f"workload-{name}", "benchmarks.workloads:write_workload", name, self.scratch / name, self.epochs
         )
 
     def start_steps(self, workload: str) -> list[Part]:
@@ -209,13 +210,15 @@ def main() -> int:
     parser.add_argument("--rehearse", action="store_true")
     parser.add_argument("--out", type=Path, default=Path("build/benchmark"))
     parser.add_argument("--limit", type=float, default=530, help="seconds for the whole run")
+    parser.add_argument("--epochs", type=int, default=3, help="for each seed of the job")
     parser.add_argument("--only", nargs="+", choices=STAGES, default=list(STAGES))
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true")
     os.environ.setdefault("OMP_NUM_THREADS", "4")  # Many parts share the cores at first.
     with ExitStack() as stack:
-        benchmark = Benchmark(REHEARSAL if options.rehearse else FULL, options.out, options.limit, stack)
+        size = REHEARSAL if options.rehearse else FULL
+        benchmark = Benchmark(size, options.epochs, options.out, options.limit, stack)
         benchmark.run(options.only)
     summary = benchmark.summary()
     (options.out / "summary.txt").write_text(summary + "\n")

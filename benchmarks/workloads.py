@@ -24,7 +24,6 @@ class Shape:
     words: int = 50_261
     texts: tuple[int, int, int] = (4096, 1024, 1024)
     """For training, validation and test."""
-    epochs: int = 3
 
 
 SHAPES = {
@@ -38,7 +37,6 @@ SHAPES = {
         most_tokens=32,
         words=60,
         texts=(64, 32, 32),
-        epochs=2,
     ),
 }
 
@@ -69,7 +67,7 @@ class Workload:
         return replace(self, corpus=replace(self.corpus, splits=splits))
 
 
-def write_workload(name: str, folder: Path) -> dict[str, Any]:
+def write_workload(name: str, folder: Path, epochs: int = 3) -> dict[str, Any]:
     """Writes a random encoder and a `Workload`, and the same as `texts.csv` and `recipe.yaml` for commands.
 
     Words are drawn evenly, so nearly all of the vocabulary is in use and leaving rows out gains us little.
@@ -105,9 +103,9 @@ def write_workload(name: str, folder: Path) -> dict[str, Any]:
         {
             "data": {"path": str(folder / "texts.csv")},
             "model": {"encoder": encoder},
-            "train": {"batch_size": shape.batch_size, "learning_rate": 5e-5, "epochs": shape.epochs},
+            "train": {"batch_size": shape.batch_size, "learning_rate": 5e-5, "epochs": epochs},
         }
     )
     (folder / "recipe.yaml").write_text(recipe.to_yaml())
     Workload(recipe, Corpus("multi_class", LABELS, splits)).save(folder)
-    return vars(shape)
+    return {**vars(shape), "epochs": epochs}

@@ -133,7 +133,8 @@ class Benchmark:
             self.start_command("compare", "rashomon", "compare", "plain/1", "tuned/1", "--out=compared"),
             self.start_command("predict", "rashomon", "predict", "plain/1", texts, "--out=predicted.csv"),
         )
-        self.finish_untimed(self.start("stored", "benchmarks.gpu:read_back", self.scratch, texts))
+        stored = self.start("stored", "benchmarks.gpu:read_back", self.scratch, texts)
+        self.finish(stored, time.time() + TURN_SHARE * self.limit)
 
     def run_jobs(self) -> None:
         """Trainer gets the setting whose step was the fastest, and the compiler's caches from that timing."""

@@ -63,7 +63,8 @@ class Part:
         if not self._process.is_alive():
             return
         process = psutil.Process(self._process.pid)
-        for member in [*process.children(recursive=True), process]:
+        # The part goes first, or it would report the death of its command as the failure.
+        for member in [process, *process.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         self._process.join()

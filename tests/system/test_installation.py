@@ -58,9 +58,13 @@ def test_a_version_serves_from_only_its_logged_requirements(workspace, environme
     absent = (
         "import importlib.util as i; assert not any(map(i.find_spec, ['rashomon', 'pingouin', 'datasets']))"
     )
-    workspace.run(folder / "bin/python", "-c", absent)
+    workspace.run(folder / "bin/python", "-c", absent, env={"PYTHONPATH": ""})
     command = "models", "serve", "-m", "models:/tone/1", "--env-manager", "local", "--port", port
-    environment = {"PATH": f"{folder}/bin:/usr/bin:/bin", "MLFLOW_TRACKING_URI": workspace.uri}
+    environment = {
+        "PATH": f"{folder}/bin:/usr/bin:/bin",
+        "PYTHONPATH": "",
+        "MLFLOW_TRACKING_URI": workspace.uri,
+    }
     rows = workspace.table(result.run_id, "examples/test.parquet")[["text", "annotator"]].to_dict("records")
     with workspace.serving(port, folder / "bin/mlflow", *command, health="ping", env=environment):
         known, anonymous = (
@@ -71,6 +75,10 @@ def test_a_version_serves_from_only_its_logged_requirements(workspace, environme
             )
             for records in (rows, [{"text": "NA"}, {"text": ""}])
         )
+        texts = requests.post(f"http://127.0.0.1:{port}/invocations", json={"inputs": ["NA", ""]})
+        unreadable = requests.post(f"http://127.0.0.1:{port}/invocations", json={"inputs": {"txt": ["w1"]}})
+    pd.testing.assert_frame_equal(pd.DataFrame(texts.json()["predictions"]), anonymous)
+    assert (unreadable.status_code, "no column 'text'" in unreadable.json()["message"]) == (400, True)
     logged = workspace.table(result.seeds[0].run_id, "predictions/test.parquet")
     np.testing.assert_allclose(known.filter(like="p("), logged.filter(like="probability:"), atol=1e-5)
     assert (known["unseen_annotator"].any(), anonymous["unseen_annotator"].all()) == (False, True)

@@ -46,12 +46,13 @@ NAME = "tone"
 COMMANDS = {
     "train": ["train", "recipe.yaml", "--register", NAME],
     "sweep": ["sweep", "recipe.yaml", "--trials", "3", "--seeds", "2", "--register", NAME],
-    "promote": ["promote", f"{NAME}/2", "--policy", "policy.yaml"],
+    "promote": ["promote", f"{NAME}/2"],
 }
+TRAIN_FOR_THE_GATE = [*COMMANDS["train"], "--seeds", "5"]  # The fewest that the default policy accepts.
 CHAMPION_AND_CHALLENGER = [
-    [*COMMANDS["train"], "--set", "train.learning_rate=1e-7", "--set", "train.head_learning_rate=1e-7"],
-    ["promote", f"{NAME}/1", "--policy", "policy.yaml", "--override", "a weak first champion"],
-    COMMANDS["train"],
+    [*TRAIN_FOR_THE_GATE, "--set", "train.learning_rate=1e-7", "--set", "train.head_learning_rate=1e-7"],
+    ["promote", f"{NAME}/1", "--override", "a weak first champion"],
+    TRAIN_FOR_THE_GATE,
 ]
 LEFTOVERS = (
     "tmp/*",
@@ -93,7 +94,6 @@ def write_inputs(folder: Path, encoder_folder: Path) -> None:
     (folder / "tmp").mkdir(parents=True)
     pd.DataFrame({"text": texts, "label": labels}).to_csv(folder / "texts.csv", index=False)
     (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
-    (folder / "policy.yaml").write_text("min_seeds: 3\n")
 
 
 def enter(folder: Path) -> None:

@@ -9,6 +9,7 @@ Each part leaves NAME.json and NAME.log in --out as it ends. The status is 1 if 
 import argparse
 import os
 import platform
+import signal
 import sqlite3
 import sys
 import tempfile
@@ -217,6 +218,7 @@ def main() -> int:
     options.out.mkdir(parents=True, exist_ok=True)
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true")
     os.environ.setdefault("OMP_NUM_THREADS", "4")  # Many parts share the cores at first.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the parts are stopped too.
     with ExitStack() as stack:
         size = REHEARSAL if options.rehearse else FULL
         benchmark = Benchmark(size, options.epochs, options.out, options.limit, stack)

@@ -58,11 +58,11 @@ def _store_simulated(which: tuple[int, int]) -> None:
     sys.path.append(str(PROJECT / "tests"))
     from simulated import simulated_group
 
+    from rashomon.execution.registration import register_imported
     from rashomon.spec.records import SeedSummary
     from rashomon.tracking import formats
     from rashomon.tracking.runs import Run
     from rashomon.tracking.store import open_store
-    from rashomon.workflows.registration import register_imported
 
     group = simulated_group(
         "simulated", examples=which[0], epochs=30, annotators=500, gain=0.1 * which[1], seed=which[1]
@@ -95,7 +95,7 @@ def predict(recipe: Recipe) -> None:
     import pandas as pd
     import transformers
 
-    from rashomon.serving import Predictor
+    from rashomon.serving.model import Predictor
     from rashomon.tracking import registry
     from rashomon.tracking.store import open_store
 

@@ -51,9 +51,9 @@ def peak_gigabytes(seeds_at_once: int = 1) -> float | None:
 
 def our_step(folder: Path, batches: int, seeds: int, wait_for_turn: Callable[[], None]) -> Result:
     """Milliseconds a step and seed in the second epoch."""
-    from rashomon.training.engine import Engine
     from rashomon.training.schedule import plan_epoch
     from rashomon.training.setup import prepare
+    from rashomon.training.steps.engine import Engine
 
     workload = Workload.load(folder).first_batches(batches)
     setup = prepare(workload.corpus, workload.recipe.model)
@@ -105,8 +105,8 @@ def our_seeds(folder: Path) -> Result:
     """With dynamics, checkpoints, validation in each epoch and fp32 predictions at the end."""
     from rashomon.training import loop
     from rashomon.training.checkpoints import Checkpoint
-    from rashomon.training.engine import Engine, engine_for
     from rashomon.training.setup import prepare
+    from rashomon.training.steps.engine import Engine, engine_for
 
     watch = Stopwatch()
     phases = [
@@ -117,7 +117,7 @@ def our_seeds(folder: Path) -> Result:
         (Checkpoint, "save", "checkpoints"),
     ]
     if torch.cuda.is_available():
-        from rashomon.training.graph_step import GraphStep
+        from rashomon.training.steps.graph_step import GraphStep
 
         phases.append((GraphStep, "_capture", "capturing graphs"))
     with watch.phase("loading"):

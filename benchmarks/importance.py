@@ -15,9 +15,9 @@ from tabulate import tabulate
 
 from rashomon.spec.recipe import Recipe
 from rashomon.spec.trials import Trial
-from rashomon.workflows.importance import importances
-from rashomon.workflows.sampler import propose, study_of
-from rashomon.workflows.search_space import search_space
+from rashomon.sweeps.importance import importances
+from rashomon.sweeps.sampler import propose, study_of
+from rashomon.sweeps.search_space import search_space
 
 RECIPE = Recipe.model_validate({"data": {"path": "synthetic.csv"}})
 SPACE, OWN = search_space(RECIPE)

@@ -266,7 +266,7 @@ def warm_up(folder: Path) -> None:
     enter(folder)
     with (folder / "output.txt").open("w") as output, redirect_stdout(output), redirect_stderr(output):
         status = cli.main(COMMANDS["sweep"])
-    for module in ("workflows.train", "workflows.promote", "reports.comparison"):
+    for module in ("commands.train", "commands.promote", "reports.comparison"):
         import_module(f"rashomon.{module}")
     assert status == 0, (folder / "output.txt").read_text()
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtri
 from tabulate import tabulate
 
-from rashomon.analysis.significance import Trial, differences, measure
 from rashomon.analysis.tasks import make_task
+from rashomon.comparison.significance import Trial, differences, measure
 
 TASK = make_task("multi_class", ("a", "b", "c"))
 TEXTS, ACCURACY, ALPHA = 1000, 0.65, 0.05

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from rashomon.analysis.tasks import make_task
-from rashomon.analysis.thresholds import cross_fitted_decisions, fit_thresholds
 from rashomon.spec.recipe import digest
 from rashomon.spec.records import SPLITS, Corpus, Predictions, Seed, SeedGroup, Split
+from rashomon.tasks.thresholds import cross_fitted_decisions, fit_thresholds
 
 LABELS = {
     "multi_class": ("impolite", "neutral", "polite"),

@@ -4,20 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rashomon.workflows.check import check as check
-    from rashomon.workflows.compare import compare as compare
-    from rashomon.workflows.demo import demo as demo
-    from rashomon.workflows.import_runs import import_runs as import_runs
-    from rashomon.workflows.init import init as init
-    from rashomon.workflows.list_models import list_models as list_models
-    from rashomon.workflows.predict import predict as predict
-    from rashomon.workflows.promote import promote as promote
-    from rashomon.workflows.rollback import rollback as rollback
-    from rashomon.workflows.score import score as score
-    from rashomon.workflows.study import study as study
-    from rashomon.workflows.sweep import sweep as sweep
-    from rashomon.workflows.train import train as train
-    from rashomon.workflows.ui import ui as ui
+    from rashomon.commands.check import check as check
+    from rashomon.commands.compare import compare as compare
+    from rashomon.commands.demo import demo as demo
+    from rashomon.commands.import_runs import import_runs as import_runs
+    from rashomon.commands.init import init as init
+    from rashomon.commands.list_models import list_models as list_models
+    from rashomon.commands.predict import predict as predict
+    from rashomon.commands.promote import promote as promote
+    from rashomon.commands.rollback import rollback as rollback
+    from rashomon.commands.score import score as score
+    from rashomon.commands.study import study as study
+    from rashomon.commands.sweep import sweep as sweep
+    from rashomon.commands.train import train as train
+    from rashomon.commands.ui import ui as ui
 
 __version__ = "0.1.0"
 
@@ -42,5 +42,5 @@ COMMANDS = {name: name for name in _SAME} | {"import": "import_runs", "models": 
 def __getattr__(name: str) -> Any:
     """Each function loads on first use, so that `compare` never waits for torch."""
     if name in COMMANDS.values():
-        return getattr(import_module(f"rashomon.workflows.{name}"), name)
+        return getattr(import_module(f"rashomon.commands.{name}"), name)
     raise AttributeError(f"module 'rashomon' has no attribute {name!r}")

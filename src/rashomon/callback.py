@@ -11,7 +11,7 @@ import torch
 from transformers import TrainerCallback
 
 from rashomon.data.identity import example_ids
-from rashomon.data.recordings import write_epoch, write_splits
+from rashomon.interop.recordings import write_epoch, write_splits
 from rashomon.spec.cells import tidy
 from rashomon.spec.errors import UserError
 

@@ -113,7 +113,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _print(result: Any, as_json: bool) -> None:
-    from rashomon import printing
+    from rashomon.reports import printing
 
     print(json.dumps(printing.as_json(result)) if as_json else printing.as_text(result), flush=True)
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rashomon.data import files, tables
-from rashomon.data.headers import Wanted
-from rashomon.data.tables import read_table
+from rashomon.data.readers import files, tables
+from rashomon.data.readers.headers import Wanted
+from rashomon.data.readers.tables import read_table
 from rashomon.spec.errors import UserError
 
 WANTED = Wanted(("text", "who"))

@@ -6,10 +6,10 @@ import pytest
 
 from rashomon.analysis.tasks import make_task
 from rashomon.data.corpus import load_corpus
-from rashomon.data.inputs import read_inputs, write_predictions
-from rashomon.data.runs import read_run
+from rashomon.data.readers.run_files import read_run
 from rashomon.data.synthetic import write_valueeval24
 from rashomon.data.upsampling import upsampled_rows
+from rashomon.serving.files import read_inputs, write_predictions
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Data
 from rashomon.spec.records import Predictions

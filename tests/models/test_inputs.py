@@ -13,7 +13,7 @@ from transformers import AutoModel
 from rashomon.models import cpu_layers
 from rashomon.models.classifier import Classifier
 from rashomon.models.design import make_design
-from rashomon.models.encoders import load_encoder, load_tokenizer
+from rashomon.models.encoders.loading import load_encoder, load_tokenizer
 from rashomon.models.inference import predict_logits
 from rashomon.models.losses import LOSSES
 from rashomon.models.tokens import tokenise

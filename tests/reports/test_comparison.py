@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from simulated import simulated_group
 
-from rashomon.analysis.compare import compare_groups
+from rashomon.comparison.compare import compare_groups
 from rashomon.reports.comparison import write_comparison
 from rashomon.reports.map_points import map_points
 

@@ -9,7 +9,7 @@ from browsing import browser, hover_over_point, point_at, wait_until_drawn
 from playwright.sync_api import expect
 from simulated import simulated_group
 
-from rashomon.analysis.compare import compare_groups
+from rashomon.comparison.compare import compare_groups
 from rashomon.reports.comparison import write_comparison
 from rashomon.reports.sweep import sweep_report
 from rashomon.reports.upsampling import label_distribution

@@ -4,7 +4,7 @@ from statistics import mean
 
 from simulated import simulated_group
 
-from rashomon.analysis.compare import compare_groups
+from rashomon.comparison.compare import compare_groups
 from rashomon.reports.terminal import comparison_table
 
 

@@ -12,8 +12,8 @@ from distributed import Client
 from workspace import end, free_port, wait_for
 
 import rashomon
+from rashomon.execution.cluster import worker_environments
 from rashomon.spec.errors import UserError
-from rashomon.workflows.cluster import worker_environments
 
 STUDY = """
 recipe: recipe.yaml

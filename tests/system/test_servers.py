@@ -9,10 +9,10 @@ from mlflow.server.auth.client import AuthServiceClient
 from workspace import end, free_port, wait_for
 
 import rashomon
+from rashomon.execution.pool import Pool, Progress
 from rashomon.spec.errors import LostError, UserError
 from rashomon.tracking.runs import Run
 from rashomon.tracking.store import open_store
-from rashomon.workflows.pool import Pool, Progress
 
 pytestmark = pytest.mark.slow
 

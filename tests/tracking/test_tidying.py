@@ -7,9 +7,9 @@ import pytest
 from tidying import collect_garbage
 
 import rashomon
+from rashomon.execution import groups, seeds
+from rashomon.execution.pool import Progress
 from rashomon.spec.errors import LostError
-from rashomon.workflows import groups, seeds
-from rashomon.workflows.pool import Progress
 
 SHORT = {"train.epochs": 1}
 UPSAMPLED = SHORT | {"upsampling": {"factor": 2}}
@@ -136,7 +136,7 @@ def test_an_unfinished_study_trains_again_only_the_cell_that_is_lost(workspace, 
         "recipe: recipe.yaml\nmodels: [{name: a}, {name: b, set: {model.architecture: user_id}}]"
     )
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("rashomon.workflows.study.study_tables", interrupt)
+        patch.setattr("rashomon.commands.study.study_tables", interrupt)
         rashomon.study("study.yaml", overrides=SHORT)
     damaged, whole = workspace.runs("group", "FINISHED")
     delete_run(workspace, workspace.runs("seed")[0].info.run_id, purge=True)

@@ -9,10 +9,10 @@ import pytest
 import torch
 from tiny import tiny_corpus, tiny_recipe
 
-import rashomon.training
-from rashomon.models.packing import Pack
-from rashomon.training.self_check import check_against_fp32
+import rashomon.training.steps
+from rashomon.models.encoders.packing import Pack
 from rashomon.training.setup import prepare
+from rashomon.training.steps.self_check import check_against_fp32
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="the real thing is tested instead")
 
@@ -28,9 +28,13 @@ def step(encoder, monkeypatch):
     for name in ("Stream", "current_stream", "graph_pool_handle", "synchronize"):
         monkeypatch.setattr(torch.cuda, name, lambda **_: stream)
     monkeypatch.setattr(torch.cuda, "stream", nullcontext)
-    monkeypatch.setattr(rashomon.training, "fused_adamw", SimpleNamespace(update=first_adamw_update), False)
-    monkeypatch.setattr("rashomon.models.packing.Pack", lambda ends, n, _: Pack(ends, n, np.diff(ends)))
-    from rashomon.training.graph_step import GraphStep
+    monkeypatch.setattr(
+        rashomon.training.steps, "fused_adamw", SimpleNamespace(update=first_adamw_update), False
+    )
+    monkeypatch.setattr(
+        "rashomon.models.encoders.packing.Pack", lambda ends, n, _: Pack(ends, n, np.diff(ends))
+    )
+    from rashomon.training.steps.graph_step import GraphStep
 
     def capture(self, total):
         self.graphs[total] = SimpleNamespace(replay=lambda: (self._backward(total), self._update()))
@@ -38,7 +42,7 @@ def step(encoder, monkeypatch):
     monkeypatch.setattr(GraphStep, "_capture", capture)
     model = tiny_recipe(encoder, model_architecture="user_id").model
     yield GraphStep(prepare(tiny_corpus(), model), "cross_entropy", torch.device("cpu"), 16)
-    del sys.modules["rashomon.training.graph_step"]
+    del sys.modules["rashomon.training.steps.graph_step"]
 
 
 def test_a_sound_step_passes_the_self_check_and_gets_its_dropout_back(step):
@@ -50,7 +54,7 @@ def test_the_self_check_finds_texts_that_attend_to_their_neighbours(step, monkey
     def leaky(ends, longest, lengths):
         return Pack(ends, longest, np.array([int(ends[-1])]) if lengths is None else lengths)
 
-    monkeypatch.setattr("rashomon.models.packing.Pack", leaky)
+    monkeypatch.setattr("rashomon.models.encoders.packing.Pack", leaky)
     for name, parameter in step.setup.pretrained.named_parameters():
         if "attention" in name and parameter.ndim > 1:
             parameter.data *= 8  # Random weights barely attend, where trained ones do.

@@ -6,11 +6,12 @@ from tiny import WORDS, tiny_corpus, tiny_recipe
 
 from benchmarks.synthetic import write_encoder
 from rashomon.spec.errors import UserError
-from rashomon.training import checkpoints, engine
+from rashomon.training import checkpoints
 from rashomon.training.loop import Trained, train_seeds
-from rashomon.training.plain_step import PlainStep
 from rashomon.training.schedule import plan_epoch
 from rashomon.training.setup import prepare
+from rashomon.training.steps import engine
+from rashomon.training.steps.plain_step import PlainStep
 
 ROWS = np.arange(150)
 

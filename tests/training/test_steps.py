@@ -10,12 +10,12 @@ from tiny import tiny_corpus, tiny_encoder, tiny_recipe
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
-from rashomon.models.packing import PACKABLE
-from rashomon.training.engine import Engine
-from rashomon.training.plain_step import PlainStep
+from rashomon.models.encoders.packing import PACKABLE
 from rashomon.training.schedule import plan_epoch
 from rashomon.training.setup import prepare
-from rashomon.training.step import Plan
+from rashomon.training.steps.engine import Engine
+from rashomon.training.steps.plain_step import PlainStep
+from rashomon.training.steps.step import Plan
 
 ARCHITECTURES = ["baseline", "user_id", "user_identifier", "hubi_medium"]
 CASES = [(family, architecture) for family in ("bert", "roberta") for architecture in ARCHITECTURES]
@@ -31,7 +31,7 @@ def on_gpu(test):
 
 def make(kind, setup, loss="cross_entropy", **options):
     if kind == "graph":
-        from rashomon.training.graph_step import GraphStep
+        from rashomon.training.steps.graph_step import GraphStep
 
         step = GraphStep(setup, loss, torch.device("cuda", 0), 16)
     else:

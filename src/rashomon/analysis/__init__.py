@@ -1,1 +1,1 @@
-"""Metrics, thresholds, data maps, significance and the promotion verdict. No torch."""
+"""The scores as an `evaluate` metric, for your own scripts."""

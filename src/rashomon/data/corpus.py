@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rashomon.data import sources, valueeval
 from rashomon.data.findings import Tally, place, refuse
 from rashomon.data.identity import example_ids, gold_names, make_split
 from rashomon.data.labels import Gold, from_columns, from_names
 from rashomon.data.limits import MAX_ANNOTATORS, require_at_most
+from rashomon.data.readers import sources, valueeval
 from rashomon.data.seen import one_form, seen_share, text_keys
 from rashomon.data.splits import divide
 from rashomon.spec.errors import UserError

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from rashomon.data.headers import Wanted, fold
 from rashomon.data.labels import label_key
+from rashomon.data.readers.headers import Wanted, fold
+from rashomon.data.readers.tables import read_table
 from rashomon.data.splits import split_name
-from rashomon.data.tables import read_table
 from rashomon.spec.errors import UserError
 
 _TEXT = ("text", "sentence", "comment", "comment text", "review", "tweet", "message", "content", "body")

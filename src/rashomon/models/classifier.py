@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from rashomon.models.design import Design
-from rashomon.models.encoding import encode
+from rashomon.models.encoders.encoding import encode
 from rashomon.models.tokens import Inputs
 
 

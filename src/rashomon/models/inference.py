@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rashomon.models.classifier import Classifier
-from rashomon.models.encoding import encode
+from rashomon.models.encoders.encoding import encode
 from rashomon.models.tokens import Inputs
 
 # A CPU is fastest while a batch's activations stay in its cache; a GPU, when launches are few.

@@ -11,11 +11,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from rashomon.models import vocabulary
 from rashomon.models.classifier import Classifier
 from rashomon.models.design import Design
-from rashomon.models.encoders import load_encoder, load_tokenizer
-from rashomon.models.snapshots import Snapshot, take_snapshot, tokenizer_files
+from rashomon.models.encoders import vocabulary
+from rashomon.models.encoders.loading import load_encoder, load_tokenizer
+from rashomon.models.encoders.snapshots import Snapshot, take_snapshot, tokenizer_files
 from rashomon.spec.errors import require_format
 from rashomon.spec.records import TaskKind
 

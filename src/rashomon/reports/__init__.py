@@ -1,1 +1,1 @@
-"""Figures, tables and model cards."""
+"""Every sentence, table and figure."""

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rashomon.analysis.statements import seen_caution
 from rashomon.data.seen import count_texts, seen_share
 from rashomon.reports import text
 from rashomon.reports.page import render
+from rashomon.reports.statements import seen_caution
 from rashomon.spec.records import SPLITS, Corpus, Split
 
 

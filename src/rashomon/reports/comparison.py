@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from rashomon.analysis.seed_test import MIN_SEEDS
-from rashomon.analysis.statements import rests_on
 from rashomon.reports import plots
 from rashomon.reports.exports import write_tables
 from rashomon.reports.map_plots import map_plots, map_tables
 from rashomon.reports.map_points import TEXT_LENGTH, hardest, map_points
 from rashomon.reports.score_plots import score_plots, scored_annotators
+from rashomon.reports.statements import rests_on
 from rashomon.spec.comparison import Comparison
+from rashomon.statistics.seed_test import MIN_SEEDS
 
 LISTED = 10
 COMPARISON_FILES = ("report.html", "examples.csv", "annotators.csv", "labels.csv", "metrics.csv")

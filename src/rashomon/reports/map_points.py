@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from rashomon.analysis.maps import NO_LABEL
+from rashomon.comparison.maps import NO_LABEL
 from rashomon.reports.page import script_json
 
 MOST_POINTS = 30_000

@@ -6,8 +6,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
-from rashomon.analysis.statements import counted
 from rashomon.reports import text
+from rashomon.reports.statements import counted
 
 
 def script_json(value: object) -> Markup:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from rashomon.analysis.statements import counted, seen_caution
 from rashomon.reports import text
+from rashomon.reports.statements import counted, seen_caution
 from rashomon.spec.cells import as_text
 from rashomon.spec.comparison import Difference
 

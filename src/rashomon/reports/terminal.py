@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from tabulate import tabulate
 
-from rashomon.analysis.statements import counted, rests_on
 from rashomon.reports import text
+from rashomon.reports.statements import counted, rests_on
 from rashomon.spec.comparison import Comparison, Difference
 
 

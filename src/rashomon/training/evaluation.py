@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rashomon.analysis.scoring import score_splits
-from rashomon.analysis.thresholds import cross_fitted_decisions, fit_thresholds
 from rashomon.spec.recipe import Recipe
 from rashomon.spec.records import Predictions
+from rashomon.tasks.scoring import score_splits
+from rashomon.tasks.thresholds import cross_fitted_decisions, fit_thresholds
 from rashomon.training.setup import Setup
-from rashomon.training.step import Step
+from rashomon.training.steps.step import Step
 
 
 @dataclass(frozen=True, eq=False)

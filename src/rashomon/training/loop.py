@@ -14,11 +14,11 @@ from torch import Tensor
 from rashomon.spec.errors import DivergedError
 from rashomon.spec.recipe import Recipe
 from rashomon.training.checkpoints import Checkpoint, Epoch, Progress
-from rashomon.training.engine import engine_for, free_memory
 from rashomon.training.evaluation import Evaluation, evaluate, validate
 from rashomon.training.schedule import plan_epoch
 from rashomon.training.setup import Setup
-from rashomon.training.step import Step
+from rashomon.training.steps.engine import engine_for, free_memory
+from rashomon.training.steps.step import Step
 
 
 @dataclass(frozen=True, eq=False)

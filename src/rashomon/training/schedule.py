@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rashomon.spec.recipe import Recipe
-from rashomon.training.step import Plan
+from rashomon.training.steps.step import Plan
 
 
 def steps_per_epoch(recipe: Recipe, rows: np.ndarray) -> int:

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from rashomon.analysis.tasks import Task, make_task
-from rashomon.models import vocabulary
 from rashomon.models.classifier import Classifier
 from rashomon.models.design import make_design
-from rashomon.models.encoders import load_encoder, load_tokenizer, reads_ahead, require_embeddings
+from rashomon.models.encoders import vocabulary
+from rashomon.models.encoders.loading import load_encoder, load_tokenizer, reads_ahead, require_embeddings
+from rashomon.models.encoders.snapshots import Snapshot, take_snapshot
 from rashomon.models.inference import best_device, text_vectors
-from rashomon.models.snapshots import Snapshot, take_snapshot
 from rashomon.models.tokens import Inputs, tokenise, unknown_share
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Model, digest
@@ -40,7 +40,7 @@ class Setup:
 
     @property
     def tags(self) -> dict[str, str | None]:
-        """For every run that can be continued or reused. `workflows.keys.with_own_key` reads them."""
+        """For every run that can be continued or reused. `execution.keys.with_own_key` reads them."""
         return {
             "setup": self.key,
             "encoder_configuration": self.snapshot.configuration,

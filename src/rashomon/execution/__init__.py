@@ -1,0 +1,1 @@
+"""Seed groups: training what is missing, here or on Dask workers, and registering the result."""

@@ -1,0 +1,237 @@
+"""Training seed groups: choose the rows, train the seeds that are missing, summarise, register."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rashomon.analysis.tasks import make_task
+from rashomon.data.upsampling import upsampled_rows
+from rashomon.execution.group_runs import log_end, log_start
+from rashomon.execution.kept_weights import discard_weights
+from rashomon.execution.keys import effect
+from rashomon.execution.pool import Job, Progress
+from rashomon.execution.registration import register_trained
+from rashomon.execution.seeds import (
+    SeedsJob,
+    finished_seeds,
+    has_results,
+    remove_checkpoints,
+    write_off_damaged_seeds,
+)
+from rashomon.execution.workbench import Workbench
+from rashomon.spec.errors import DivergedError, LostError, UserError
+from rashomon.spec.recipe import Recipe, digest
+from rashomon.spec.records import Corpus, GroupSummary, Selection
+from rashomon.tracking import formats, registry
+from rashomon.tracking.attempts import attempt
+from rashomon.tracking.runs import Run, find_runs, has_logged_model
+from rashomon.tracking.store import require_supported_registry
+from rashomon.training.schedule import steps_per_epoch
+from rashomon.training.setup import Setup
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    recipe: Recipe
+    register: str | None = None
+    parent: Run | None = None
+    """A study, sweep or demo. Within one, a finished group is not trained again; nor is a pilot, anywhere."""
+    is_pilot: bool = False
+    selections: Sequence[Selection] | None = None
+    """Why the recipe lists the labels that it does, where a sweep's pilot chose them."""
+
+    def __post_init__(self) -> None:
+        if self.register is not None:
+            check_registration(self.register)
+
+
+def check_registration(name: str) -> None:
+    """Refuses, before any training, a model that could not be registered afterwards."""
+    require_supported_registry()
+    registry.check_name(name)
+
+
+@dataclass(eq=False)
+class _Group:
+    request: Request
+    setup: Setup
+    rows: np.ndarray
+    run: Run
+    stack: ExitStack
+    jobs: list[Job] = field(default_factory=list)
+
+
+def train_groups(bench: Workbench, requests: Sequence[Request], description: str) -> list[GroupSummary]:
+    """A group opens when the workers have room for its first seed, so none waits for a group to end."""
+    summaries: dict[int, GroupSummary] = {}
+    groups: dict[int, _Group] = {}
+
+    def close_finished() -> None:
+        # In order, so that version numbers do not depend on which worker was faster.
+        while groups and not groups[index := min(groups)].jobs:
+            summaries[index] = _close(bench, groups.pop(index))
+
+    def jobs() -> Iterator[Job]:
+        for index, request in enumerate(requests):
+            opened = _open(bench, request, stack)
+            if isinstance(opened, GroupSummary):
+                summaries[index] = opened
+                progress.skip(request.recipe.train.seeds)
+                continue
+            groups[index] = opened
+            progress.skip(request.recipe.train.seeds - sum(job.size for job in opened.jobs))
+            yield from list(opened.jobs)
+
+    total = sum(request.recipe.train.seeds for request in requests)
+    with ExitStack() as stack, closing(Progress(description, total, "seeds")) as progress:
+        for job, _ in stack.enter_context(closing(bench.pool.run(jobs(), progress))):
+            for group in groups.values():
+                group.jobs = [other for other in group.jobs if other is not job]
+            close_finished()
+        close_finished()
+    return [summaries[index] for index in range(len(requests))]
+
+
+def select_labels(bench: Workbench, recipe: Recipe, pilot: Recipe | None = None) -> list[Selection]:
+    """The outputs to upsample: those listed, or those that a pilot run learns badly."""
+    if recipe.upsampling is None or recipe.upsampling.factor == 1:
+        return []
+    if recipe.upsampling.labels is not None:
+        return [Selection(label, "listed in the recipe") for label in recipe.upsampling.labels]
+    corpus, decisions = run_pilot(bench, pilot or recipe)
+    targets = corpus.splits["validation"].targets
+    assert targets is not None
+    return make_task(corpus.task, corpus.labels).weak_labels(targets, decisions, recipe.upsampling.threshold)
+
+
+def run_pilot(bench: Workbench, recipe: Recipe) -> tuple[Corpus, np.ndarray]:
+    """Validation decisions at 0.5, as in the paper, of one seed with no upsampling and no test split."""
+    plain = {"name": f"{recipe.name} pilot", "upsampling": None, "train.seeds": 1, "train.thresholds": False}
+    request = Request(recipe.replace(plain), is_pilot=True)
+    setup = bench.setup(request.recipe, with_test=False)
+    key = _key(request, setup, training_rows(setup, request.recipe, []))
+    try:
+        summary = _finished(bench, request, setup, key) or train_groups(bench, [request], "pilot")[0]
+    except DivergedError as error:
+        raise UserError(f"The pilot run, which has the recipe's own settings, diverged. {error}") from None
+    group = formats.read_group(Run.get(bench.store, summary.run_id), "pilot")
+    return group.corpus, group.seeds[0].predictions["validation"].decisions
+
+
+def training_rows(setup: Setup, recipe: Recipe, selections: Sequence[Selection]) -> np.ndarray:
+    factor = recipe.upsampling.factor if recipe.upsampling else 1
+    return upsampled_rows(setup.corpus, [selection.label for selection in selections], factor)
+
+
+def _key(request: Request, setup: Setup, rows: np.ndarray) -> str:
+    scope = request.parent and (request.parent.id, request.recipe.name)
+    return digest(
+        formats.FORMAT, effect(setup, request.recipe, rows), request.register, request.is_pilot, scope
+    )
+
+
+def _finished(bench: Workbench, request: Request, setup: Setup, key: str) -> GroupSummary | None:
+    """An earlier group that answers the request, unless part of it has been deleted since."""
+    if not (request.parent or request.is_pilot):
+        return None
+    for found in find_runs(bench.store, "FINISHED", key=key):
+        if _is_whole(found.run, request, setup.corpus):
+            return _summary(found.run, request)
+        log.info("Part of run %s or its model has been deleted, so it is not used.", found.run.id)
+    return None
+
+
+def _is_whole(run: Run, request: Request, corpus: Corpus) -> bool:
+    try:
+        seed_runs = [Run.get(run.store, seed.run_id) for seed in formats.read_manifest(run).seeds]
+    except LostError:
+        return False
+    if not {f"examples/{split}.parquet" for split in corpus.splits} <= run.files_in("examples"):
+        return False
+    if not all(has_results(seed_run, corpus) for seed_run in seed_runs):
+        return False
+    if request.register is None:
+        return True
+    version = registry.version_of(run, request.register)
+    return version is not None and has_logged_model(run.store, version.tags["rashomon.model_id"])
+
+
+def _open(bench: Workbench, request: Request, outer: ExitStack) -> _Group | GroupSummary:
+    recipe, kind = request.recipe, "pilot" if request.is_pilot else "group"
+    setup = bench.setup(recipe, with_test=not request.is_pilot)
+    selections = request.selections or select_labels(bench, recipe)
+    rows = training_rows(setup, recipe, selections)
+    key = _key(request, setup, rows)
+    if summary := _finished(bench, request, setup, key):
+        return summary
+
+    stack = outer.enter_context(ExitStack())
+    run = stack.enter_context(attempt(bench.store, kind, recipe.name, key, request.parent))
+    stack.enter_context(_tidying_if_deleted(run))
+    log_start(run, setup, recipe, selections, rows)
+    for unfinished in find_runs(run.store, "KILLED", parent=run.id, kind="seed"):
+        discard_weights(run, unfinished.run)
+    group = _Group(request, setup, rows, run, stack)
+    group.jobs = _jobs_for_missing_seeds(bench, group)
+    return group
+
+
+@contextmanager
+def _tidying_if_deleted(run: Run) -> Iterator[None]:
+    """No command takes up a deleted run again, so none would remove its checkpoints."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, UserError) and run.is_deleted():
+            remove_checkpoints(run)
+        raise
+
+
+def _jobs_for_missing_seeds(bench: Workbench, group: _Group) -> list[Job]:
+    recipe = group.request.recipe
+    missing = sorted(set(recipe.seed_numbers) - finished_seeds(group.run).keys())
+    steps = steps_per_epoch(recipe, group.rows) * recipe.train.epochs
+    keep_weights = group.request.register is not None
+    jobs = []
+    for seeds in bench.pool.share_out(missing):
+        work = SeedsJob(group.run, recipe, group.rows, seeds, keep_weights, bench.pool.is_remote)
+        jobs.append(Job(work, group.setup, len(seeds), len(seeds) * steps))
+    return jobs
+
+
+def _train_lost_seeds(bench: Workbench, group: _Group, needs_weights: bool) -> None:
+    """On a GPU a seed scores a little differently the second time, so another may become the best."""
+    recipe = group.request.recipe
+    for _ in range(recipe.train.seeds + 1):
+        write_off_damaged_seeds(group.run, group.setup.corpus, needs_weights)
+        jobs = _jobs_for_missing_seeds(bench, group)
+        if not jobs:
+            return
+        with closing(Progress(recipe.name, sum(job.size for job in jobs), "seeds")) as progress:
+            list(bench.pool.run(jobs, progress))
+
+
+def _close(bench: Workbench, group: _Group) -> GroupSummary:
+    run, recipe, name = group.run, group.request.recipe, group.request.register
+    with group.stack:
+        must_register = name is not None and registry.version_of(run, name) is None
+        _train_lost_seeds(bench, group, needs_weights=must_register)
+        manifest, warnings = log_end(run, group.setup, recipe)
+        if name:
+            if must_register:
+                register_trained(run, name, manifest, group.setup, recipe, bench.encoder(recipe), warnings)
+            for seed in find_runs(run.store, parent=run.id, kind="seed"):
+                discard_weights(run, seed.run)
+        remove_checkpoints(run)
+    return _summary(run, group.request)
+
+
+def _summary(run: Run, request: Request) -> GroupSummary:
+    manifest = formats.read_manifest(run)
+    version = registry.version_of(run, request.register) if request.register else None
+    return GroupSummary(run.id, str(version) if version else None, manifest.means, manifest.seeds)

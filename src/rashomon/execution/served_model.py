@@ -1,0 +1,95 @@
+"""Making the model that a version serves, and proving that it answers as the seed that was scored."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from rashomon.execution.kept_weights import kept_weights
+from rashomon.models.storage import Description, save_classifier
+from rashomon.models.tokens import Inputs, token_ids_of_row, tokenise
+from rashomon.serving import model as serving
+from rashomon.spec.errors import UserError
+from rashomon.spec.recipe import Recipe
+from rashomon.spec.records import Predictions, SeedSummary
+from rashomon.tracking import formats, packaging
+from rashomon.tracking.runs import Run
+from rashomon.training.setup import Setup
+
+ROWS_OF_EACH_KIND = 16
+TOLERANCE = 1e-3  # In probability. Another batch or device rounds otherwise, but by far less than this.
+
+
+def log_checked_model(
+    run: Run, seed: SeedSummary, setup: Setup, recipe: Recipe, encoder: str, card: str
+) -> str:
+    """Gives the id of the logged model. Nothing is logged unless it gives the seed's own predictions."""
+    design, corpus = setup.pretrained.design, setup.corpus
+    data = recipe.data.model_dump(mode="json") | {"path": "."}
+    description = Description(design, corpus.task, list(corpus.labels), list(seed.thresholds), data)
+    outputs: dict[str, type] = {"prediction": type(setup.task.names(setup.targets[:1].numpy())[0])}
+    outputs |= {f"p({label})": float for label in corpus.labels}
+    example = pd.DataFrame({recipe.data.text: ["Thank you, that is very kind."]})  # No training text travels.
+    if design.annotators:
+        outputs["unseen_annotator"] = bool
+        example[recipe.data.annotator or "annotator"] = "someone"
+    logged = next(found for found in formats.read_group(run, recipe.name).seeds if found.seed == seed.seed)
+
+    with packaging.empty_model(serving.__name__, outputs, example, card) as folder:
+        classifier = folder / serving.CLASSIFIER
+        with kept_weights(run, seed.run_id) as file:
+            weights = load_file(file)
+            try:
+                save_classifier(classifier, description, encoder, setup.snapshot, setup.token_ids, weights)
+            except (OSError, SafetensorError) as error:
+                raise UserError(
+                    f"Cannot save the model: {error}\nMake room in the temporary folder, or set TMPDIR to "
+                    "another, and run the same command to go on."
+                ) from None
+        require_same_answers(classifier, setup, logged.predictions)
+        return packaging.log_model(run, folder)
+
+
+def require_same_answers(classifier: Path, setup: Setup, logged: Mapping[str, Predictions]) -> None:
+    """Loads the saved classifier afresh, and tries it on a sample of each split."""
+    predictor = serving.Predictor(classifier)
+    for name, split in setup.corpus.splits.items():
+        chosen = telling_rows(split.rows, setup.inputs[name])
+        rows = split.rows.iloc[chosen]
+        fresh = tokenise(predictor.tokenizer, predictor.design, rows)
+        for place, row in enumerate(chosen):
+            if token_ids_of_row(fresh, place) != token_ids_of_row(setup.inputs[name], row):
+                raise _refusal(f"its tokenizer gives other ids for {rows['text'].iloc[place][:80]!r}")
+        if name not in logged:
+            continue
+        served = predictor.predict(rows).predictions.probabilities
+        gap = np.abs(served - logged[name].probabilities[chosen]).max()
+        if not gap <= TOLERANCE:  # NaN fails too.
+            raise _refusal(f"its probabilities on the {name} split are up to {gap:.3f} from the logged ones")
+
+
+def telling_rows(rows: pd.DataFrame, inputs: Inputs) -> np.ndarray:
+    """Positions of the longest texts, the oddest, those with the rarest tokens, and an even spread."""
+    texts = rows["text"].reset_index(drop=True).drop_duplicates()
+    length = texts.str.len()
+    unusual_characters = texts.str.count(r"[^A-Za-z0-9 .,]")
+
+    ids = inputs.sequences.ids.numpy()
+    frequency = np.bincount(ids).astype(np.int32)
+    rarest_token = np.minimum.reduceat(frequency[ids], inputs.sequences.starts.numpy())  # (sequences,)
+    first_example = inputs.row.searchsorted(texts.index)
+    rarity = pd.Series(-rarest_token[inputs.sequence[first_example]], texts.index)
+
+    extremes = [measure.nlargest(ROWS_OF_EACH_KIND).index for measure in (length, unusual_characters, rarity)]
+    spread = np.linspace(0, len(rows) - 1, ROWS_OF_EACH_KIND).astype(int)
+    return np.unique(np.concatenate([*extremes, spread]))
+
+
+def _refusal(difference: str) -> UserError:
+    return UserError(
+        f"Nothing was registered, since the saved model is not the one that was scored: {difference}. "
+        "The seeds' results are kept. If this happens again, set model.encoder to another encoder."
+    )

@@ -1,0 +1,109 @@
+"""What the training commands share: the store, the workers, and data that is loaded and tokenised once."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+
+from rashomon.data.corpus import load_corpus
+from rashomon.data.upsampling import upsampled_rows
+from rashomon.execution.keys import with_own_key
+from rashomon.execution.pool import Pool
+from rashomon.models.encoders.snapshots import Snapshot, pin_encoder
+from rashomon.spec.errors import UserError
+from rashomon.spec.recipe import Data, Model, Recipe
+from rashomon.spec.records import Corpus
+from rashomon.tracking import registry
+from rashomon.tracking.store import open_store
+from rashomon.training.setup import Setup, prepare
+from rashomon.training.steps import engine
+
+log = logging.getLogger(__name__)
+
+
+class Workbench:
+    def __init__(self, stack: ExitStack, workers: int | None, scheduler: str | None) -> None:
+        if workers is not None and (workers < 1 or scheduler):
+            raise UserError(
+                "--workers takes a count of local workers, from 1 up, and does not go with --scheduler."
+            )
+        self.store, self._stack, self._workers, self._scheduler = open_store(), stack, workers, scheduler
+        if scheduler:
+            self.store.require_reachable_from_afar()
+        self._corpora: dict[Data, Corpus] = {}
+        self._setups: dict[tuple[Data, Model, bool], Setup] = {}
+        self._encoders: dict[str, str] = {}
+        self._snapshots: dict[str, Snapshot] = {}
+        self._told: set[str] = set()
+
+    @cached_property
+    def pool(self) -> Pool:
+        """Started when it is first needed, so that bad input costs no cluster."""
+        workers = self._workers or torch.cuda.device_count()
+        if workers <= 1 and not self._scheduler:
+            return Pool()
+        from rashomon.execution.cluster import local_cluster, remote_cluster
+
+        cluster = remote_cluster(self._scheduler, self.store) if self._scheduler else local_cluster(workers)
+        return self._stack.enter_context(cluster)
+
+    def corpus(self, data: Data) -> Corpus:
+        if data not in self._corpora:
+            self._corpora[data] = load_corpus(data)
+            self._tell(self._corpora[data].notes)
+        return self._corpora[data]
+
+    def setup(self, recipe: Recipe, with_test: bool = True) -> Setup:
+        """Without its test split, for whatever makes a choice."""
+        key = recipe.data, recipe.model, with_test
+        if key not in self._setups:
+            corpus = self.corpus(recipe.data)
+            splits = {name: split for name, split in corpus.splits.items() if with_test or name != "test"}
+            model = recipe.model.model_copy(update={"encoder": self.encoder(recipe)})
+            self._setups = dict(list(self._setups.items())[-2:])  # Each holds an encoder's weights.
+            setup = prepare(replace(corpus, splits=splits), model)
+            first = self._snapshots.setdefault(model.encoder, setup.snapshot)
+            first.require_same(setup.snapshot, recipe.model.encoder)
+            self._tell(setup.corpus.notes)
+            self._setups[key] = with_own_key(self.store, setup)
+        check_against_data(recipe, self._setups[key])
+        return self._setups[key]
+
+    def encoder(self, recipe: Recipe) -> str:
+        name = recipe.model.encoder
+        if name not in self._encoders:
+            self._encoders[name] = self._stack.enter_context(encoder_folder(name))
+        return self._encoders[name]
+
+    def _tell(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            if note not in self._told:
+                self._told.add(note)
+                log.info("%s", note)
+
+
+def check_against_data(recipe: Recipe, setup: Setup) -> None:
+    """The mistakes in a recipe that only its data reveals."""
+    setup.task.loss(recipe.train.loss)
+    if recipe.upsampling and recipe.upsampling.labels:
+        upsampled_rows(setup.corpus, recipe.upsampling.labels, recipe.upsampling.factor)
+
+
+@contextmanager
+def encoder_folder(name: str) -> Iterator[str]:
+    """Where transformers can load the encoder from, at one revision for the whole command."""
+    if not name.startswith("models:/"):
+        yield pin_encoder(name)
+        return
+    with registry.resolve(open_store(), name).classifier() as folder:
+        yield str(folder / "encoder")
+
+
+@contextmanager
+def open_workbench(workers: int | None = None, scheduler: str | None = None) -> Iterator[Workbench]:
+    with ExitStack() as stack:
+        stack.callback(engine.release)
+        yield Workbench(stack, workers, scheduler)

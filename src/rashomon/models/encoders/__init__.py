@@ -1,0 +1,1 @@
+"""Hugging Face encoders: loading them, and turning tokens into text vectors."""

@@ -1,0 +1,97 @@
+"""Whatever a served model is sent, as the rows that a file with the same content would give."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rashomon.data.readers.headers import Wanted
+from rashomon.data.readers.sources import with_defaults
+from rashomon.data.readers.tables import from_arrow
+from rashomon.serving.files import input_columns, input_rows, spelled_as_in_training
+from rashomon.spec.errors import UserError
+from rashomon.spec.recipe import Data
+
+ORIGIN = "The request"
+
+
+def read_request(request: Any, data: Data, annotators: Sequence[str]) -> pd.DataFrame:
+    """`ROW_COLUMNS` for each text, under the request's own index. `annotators` are those of training."""
+    data = with_defaults(data)
+    table = _table(request, data.text)
+    wanted = Wanted(optional=input_columns(data))
+    columns = {}
+    for name, position in wanted.positions(list(map(str, table.columns)), ORIGIN).items():
+        names_people = name in (data.annotator, "annotator")
+        numbered = _by_number(annotators) if names_people else {}
+        columns[name] = [_cell(value, name, numbered) for value in table.iloc[:, position]]
+    try:
+        strings = pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
+    except UnicodeEncodeError as error:
+        raise UserError(f"{error.object[:80]!r} holds half a character. Remove it.") from None
+    rows = input_rows(from_arrow(strings, wanted, ORIGIN).cells, data, ORIGIN)
+    return spelled_as_in_training(rows, annotators).set_axis(table.index)
+
+
+def _table(request: Any, text_column: str) -> pd.DataFrame:
+    request = _plain(request)
+    if isinstance(request, pd.Series):
+        request = request.to_frame(0)
+    if isinstance(request, Mapping):
+        return _table_of_columns({name: _plain(values) for name, values in request.items()})
+    if isinstance(request, pd.DataFrame):
+        table = request
+    elif isinstance(request, list | tuple):
+        table = pd.DataFrame(list(request), dtype=object)
+    elif isinstance(request, str):
+        table = pd.DataFrame([request])
+    else:
+        raise UserError(f"Send a text, a list of texts or a table, not a {type(request).__name__}.")
+    is_bare_texts = list(table.columns) == [0] or table.shape == (0, 0)
+    return table.reindex(columns=[0]).set_axis([text_column], axis="columns") if is_bare_texts else table
+
+
+def _table_of_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
+    """A single value, such as one annotator, holds for every text."""
+    if not any(map(pd.api.types.is_list_like, columns.values())):
+        return pd.DataFrame([columns], dtype=object)
+    try:
+        return pd.DataFrame(columns, dtype=object)
+    except ValueError:
+        raise UserError(
+            f"{ORIGIN} has lists of different lengths. Give each a value for every text."
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    """MLflow's server wraps lists, and even single values, in NumPy's types."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return list(value) if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray) else value
+
+
+def _cell(value: Any, column: str, numbered: Mapping[float, str]) -> str:
+    value = _plain(value)
+    if isinstance(value, str):
+        return value
+    if pd.api.types.is_list_like(value) or isinstance(value, bytes):
+        raise UserError(f"A row's {column!r} is a {type(value).__name__}. Send one string for each row.")
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # One missing value turns a whole column of numbers into floats.
+    return numbered.get(value, str(value))
+
+
+def _by_number(annotators: Sequence[str]) -> dict[float, str]:
+    """The annotator that a number stands for, such as `007` for 7, where there is just one."""
+    numbers = {}
+    for name in annotators:
+        with suppress(ValueError):
+            numbers[name] = float(name)
+    counts = Counter(numbers.values())
+    return {number: name for name, number in numbers.items() if counts[number] == 1}

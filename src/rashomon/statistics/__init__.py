@@ -1,0 +1,1 @@
+"""Arrays in, numbers out. Nothing here knows a text, a run or a sentence."""

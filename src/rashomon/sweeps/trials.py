@@ -1,0 +1,73 @@
+"""The job that trains one trial. It may run on any worker, and keeps no weights."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from rashomon.execution.pool import OnStep
+from rashomon.execution.seeds import checkpoint_folder
+from rashomon.spec.errors import DivergedError, UserError
+from rashomon.spec.recipe import Recipe
+from rashomon.spec.trials import Trial
+from rashomon.sweeps.sampler import study_of
+from rashomon.tracking.runs import Run
+from rashomon.training.checkpoints import Epoch
+from rashomon.training.loop import train_seeds
+from rashomon.training.setup import Setup
+
+SIZE_KEYS = ("model.", "data.context")
+"""The settings that decide whether one text fits in the GPU's memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrialJob:
+    sweep: Run
+    trial: Trial
+    recipe: Recipe
+    rows: np.ndarray
+    earlier: Sequence[Trial]
+    """The waves before this one, which the pruner holds the trial against."""
+
+    def __call__(self, setup: Setup, on_step: OnStep) -> Trial:
+        folder, curve = checkpoint_folder(self.sweep) / self.trial.effect, list[float]()
+        try:
+            trial = self._train(setup, on_step, folder, curve)
+        except (UserError, RuntimeError) as error:
+            if not self._is_own_failure(error):
+                raise UserError(
+                    f"Trial {self.trial.number} was stopped: {str(error).strip()}\n"
+                    "That looks like a fault of the machine, so the trial does not count. Run the same "
+                    "command to go on. If only this trial meets the fault, narrow the search so that it "
+                    f"leaves out {dict(self.trial.params)}."
+                ) from error
+            trial = replace(self.trial, state="FAIL", error=str(error))
+        shutil.rmtree(folder, ignore_errors=True)
+        return replace(trial, curve=tuple(curve))
+
+    def _is_own_failure(self, error: UserError | RuntimeError) -> bool:
+        """Any other would befall the remaining trials too: after a CUDA error, every call fails."""
+        if isinstance(error, DivergedError):
+            return True
+        # Training's other UserError is a model that does not fit in memory.
+        return isinstance(error, UserError) and any(key.startswith(SIZE_KEYS) for key in self.trial.params)
+
+    def _train(self, setup: Setup, on_step: OnStep, folder: Path, curve: list[float]) -> Trial:
+        """The first seed's curve decides on pruning; the value is the mean over all seeds."""
+        judged, seeds, values = study_of(self.earlier).ask(), self.recipe.seed_numbers, {}
+        for seed, record in train_seeds(setup, self.recipe, self.rows, seeds, folder, on_step):
+            if not isinstance(record, Epoch):
+                values[seed] = record.evaluation.metrics["validation/f1"]
+            elif seed == seeds[0]:
+                curve.append(record.metrics["validation/f1"])
+                judged.report(curve[-1], record.number)
+                if (
+                    self.recipe.sweep.prune
+                    and len(curve) < self.recipe.train.epochs
+                    and judged.should_prune()
+                ):
+                    return replace(self.trial, state="PRUNED", value=max(curve))
+        return replace(self.trial, state="COMPLETE", value=fmean(values[seed] for seed in seeds))

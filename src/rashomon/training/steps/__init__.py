@@ -1,0 +1,1 @@
+"""The optimizer step, eager or as a CUDA graph."""

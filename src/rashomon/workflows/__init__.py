@@ -1,1 +1,0 @@
-"""One module per command, and what the training commands share."""

@@ -18,7 +18,7 @@ import torch
 from benchmarks.parts import Result
 from benchmarks.stopwatch import Stopwatch, now
 from benchmarks.workloads import Workload
-from rashomon.analysis.tasks import make_task
+from rashomon.tasks import Answers, make_task
 
 TUNED = {
     "optim": "adamw_torch_fused",
@@ -188,7 +188,9 @@ def _trainer_test_score(trainer: Any, workload: Workload, datasets: Datasets, se
     best = {"f1": -1.0, "weights": None}
 
     def f1(split: str, logits: np.ndarray) -> float:
-        return task.score(corpus.splits[split].targets, task.decide(task.probabilities(logits)))["f1"]
+        return task.score(Answers(corpus.splits[split].targets, task.decide(task.probabilities(logits))))[
+            "f1"
+        ]
 
     def keep_best(evaluated: Any) -> dict[str, float]:
         score = f1("validation", evaluated.predictions)

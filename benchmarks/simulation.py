@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtri
 from tabulate import tabulate
 
-from rashomon.analysis.tasks import make_task
 from rashomon.comparison.significance import Trial, differences, measure
+from rashomon.tasks import make_task
 
 TASK = make_task("multi_class", ("a", "b", "c"))
 TEXTS, ACCURACY, ALPHA = 1000, 0.65, 0.05
@@ -59,7 +59,7 @@ def simulate(world: World, rng: np.random.Generator) -> Trial:
 
 def says_better(trial: Trial) -> tuple[bool, bool, bool]:
     """By our verdict, by the paper's test alone, and by one run of each."""
-    [outcome] = measure(trial, lambda counts: TASK.scores(counts)["f1"][..., None], DRAWS)
+    [outcome] = measure(trial, lambda counts: trial.scores(counts)["f1"][..., None], DRAWS)
     found = differences({"f1": outcome}, ALPHA)["f1"]
     return (
         found.verdict == "better",

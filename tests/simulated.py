@@ -5,9 +5,9 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from rashomon.analysis.tasks import make_task
 from rashomon.spec.recipe import digest
 from rashomon.spec.records import SPLITS, Corpus, Predictions, Seed, SeedGroup, Split
+from rashomon.tasks import Answers, make_task
 from rashomon.tasks.thresholds import cross_fitted_decisions, fit_thresholds
 
 LABELS = {
@@ -77,7 +77,7 @@ def simulated_group(
                 decisions = scorer.decide(probabilities)
             predictions[split] = Predictions(probabilities, decisions)
         if "validation" in predictions:
-            f1 = scorer.score(corpus.splits["validation"].targets, predictions["validation"].decisions)["f1"]
+            f1 = scorer.score(Answers.on(corpus.splits["validation"], predictions["validation"]))["f1"]
             rising = f1 * np.sqrt(np.arange(1, epochs + 1) / epochs)
             curves = {"train/loss": (1.3 - rising).tolist(), "validation/f1": rising.tolist()}
         return Seed(42 + number, digest(name, number), epochs, curves, predictions, partial(dynamics, number))

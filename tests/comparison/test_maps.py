@@ -7,10 +7,10 @@ from scipy.special import expit
 from scipy.stats import entropy
 from simulated import simulated_group
 
-from rashomon.analysis.tasks import make_task
 from rashomon.comparison.compare import compare_groups
 from rashomon.spec.records import Corpus, Seed, SeedGroup, Split
 from rashomon.statistics.movement import q_values, seed_noise
+from rashomon.tasks import make_task
 
 
 def cartography_run(folder):

@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score
 
 from rashomon.comparison.compare import compare_groups
 from rashomon.comparison.gate import judge
+from rashomon.comparison.seed_scores import task_of
 from rashomon.data.corpus import load_corpus
 from rashomon.reports.card import model_card
 from rashomon.reports.comparison import write_comparison
@@ -164,7 +165,7 @@ def test_a_model_that_started_from_a_registered_encoder_is_not_vouched_for(model
 @pytest.mark.parametrize("split", ["annotator", "text"])
 def test_every_table_says_so_exactly_when_it_rests_on_seen_texts(model, tmp_path, split):
     a, b = rivals(model, texts=200, split=split)
-    comparison, metrics = compare_groups(a, b), score_splits(b.corpus, b.seeds[0].predictions)
+    comparison, metrics = compare_groups(a, b), score_splits(task_of(b), b.corpus, b.seeds[0].predictions)
     report = write_comparison(comparison, tmp_path / "report")[0].read_text()
     cell = StudyCell((0.5,), None, b.corpus.counts["test_texts_seen_share"])
     study = study_tables(["b"], [""], "b", {("b", "", "f1"): cell}, "test")

@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from rashomon.analysis.tasks import make_task
 from rashomon.comparison.significance import Trial, differences, measure
 from rashomon.statistics.bootstrap import draws_for
 from rashomon.statistics.multiplicity import benjamini_hochberg, holm
 from rashomon.statistics.seed_test import seed_test
+from rashomon.tasks import make_task
 
 TASK = make_task("multi_class", ("a", "b"))
 BELL = stats.norm.ppf(np.linspace(0.05, 0.95, 10))
@@ -19,7 +19,7 @@ def accuracy(a_right, b_right, groups=None):
     rows = len(a_right[0])
     a, b = (list(np.eye(2)[np.asarray(right, int)]) for right in (a_right, b_right))
     trial = Trial(TASK, np.eye(2)[np.ones(rows, int)], np.arange(rows) if groups is None else groups, a, b)
-    [outcome] = measure(trial, lambda counts: TASK.scores(counts)["accuracy"][..., None], 2000)
+    [outcome] = measure(trial, lambda counts: trial.scores(counts)["accuracy"][..., None], 2000)
     return outcome
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rashomon.analysis.tasks import make_task
 from rashomon.data.corpus import load_corpus
 from rashomon.data.readers.run_files import read_run
 from rashomon.data.synthetic import write_valueeval24
@@ -13,6 +12,7 @@ from rashomon.serving.files import read_inputs, write_predictions
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Data
 from rashomon.spec.records import Predictions
+from rashomon.tasks import Answers, make_task
 
 TRUTH = "Argument ID\tFace\tHumility\nA1\t1\t0\nA2\t0\t1\n"
 
@@ -23,7 +23,7 @@ def tsv(path):
 
 def score(truth, run):
     kind, labels, targets, values = read_run(truth, run)
-    return make_task(kind, labels).score(targets, values)
+    return make_task(kind, labels).score(Answers(targets, values))
 
 
 def test_shuffled_valueeval24_files_give_each_sentence_its_labels_and_context(values):

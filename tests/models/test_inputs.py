@@ -15,7 +15,6 @@ from rashomon.models.classifier import Classifier
 from rashomon.models.design import make_design
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer
 from rashomon.models.inference import predict_logits
-from rashomon.models.losses import LOSSES
 from rashomon.models.tokens import tokenise
 from rashomon.spec.errors import UserError
 
@@ -103,14 +102,6 @@ def test_pickled_weights_and_remote_code_are_never_loaded(tmp_path):
     with pytest.raises(UserError, match="custom code"):
         load_tokenizer(str(tmp_path))
     assert not Path(tmp_path, "ran").exists()
-
-
-def test_the_losses_have_their_worked_values_and_ignore_an_empty_place():
-    logits = torch.logit(torch.tensor([[0.8, 0.5], [0.4, 0.5], [0.9, 0.9]]))
-    targets, real = torch.tensor([[1.0, 0], [0, 0], [1, 1]]), torch.tensor([[1.0], [1], [0]])
-    f1, bce = 1 - (2 * 0.8 / (1.2 + 1) + 0) / 2, -np.log([0.8, 0.5, 0.6, 0.5]).mean()
-    found = [LOSSES[name](logits, targets, real).item() for name in ("f1", "bce", "bce+f1")]
-    assert found == pytest.approx([f1, bce, f1 + bce])
 
 
 def test_cpu_dropout_drops_its_share_and_keeps_the_mean():

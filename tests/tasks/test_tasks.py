@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from rashomon.analysis.tasks import make_task
+from rashomon.tasks import Answers, make_task
 
 quick = settings(max_examples=20, derandomize=True, deadline=None, database=None)
 VALUES = make_task("attained_constrained", ("X attained", "X constrained"))
@@ -17,7 +17,7 @@ VALUES = make_task("attained_constrained", ("X attained", "X constrained"))
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=30))
 def test_multi_class_scores_are_scikit_learns(pairs):
     gold, predicted = np.array(pairs).T
-    scores = make_task("multi_class", tuple("abcd")).score(np.eye(4)[gold], np.eye(4)[predicted])
+    scores = make_task("multi_class", tuple("abcd")).score(Answers(np.eye(4)[gold], np.eye(4)[predicted]))
     f1 = metrics.f1_score(gold, predicted, average="macro", zero_division=0)
     assert scores == pytest.approx({"f1": f1, "accuracy": metrics.accuracy_score(gold, predicted)}, abs=1e-9)
 
@@ -27,15 +27,17 @@ def test_multi_label_f1_is_the_harmonic_mean_over_labels_that_occur():
     gold[:, 3] = False
     p, r, f1, _ = metrics.precision_recall_fscore_support(gold, predicted, labels=[0, 1, 2], average="macro")
     expected = {"f1": 2 * p * r / (p + r), "precision": p, "recall": r, "macro_f1": f1}
-    assert make_task("multi_label", tuple("abcd")).score(gold, predicted) == pytest.approx(expected, abs=1e-9)
+    assert make_task("multi_label", tuple("abcd")).score(Answers(gold, predicted)) == pytest.approx(
+        expected, abs=1e-9
+    )
 
 
 def test_agreement_is_the_f1_of_each_row():
     gold, predicted = np.random.default_rng(0).random((2, 80, 4)) < 0.3
     expected = metrics.f1_score(gold, predicted, average="samples", zero_division=1)
-    assert make_task("multi_label", tuple("abcd")).agreement(gold, predicted).mean() == pytest.approx(
-        expected
-    )
+    assert make_task("multi_label", tuple("abcd")).agreement(
+        Answers(gold, predicted)
+    ).mean() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("case", ["typical", "ties", "all-zero", "absent-values"])
@@ -45,7 +47,7 @@ def test_value_scores_are_the_organisers(reference, case):
         pd.read_csv(folder / f, sep="\t", index_col=[0, 1]) for f in ("truth/labels.tsv", "run/run.tsv")
     )
     task = make_task("attained_constrained", tuple(truth.columns))
-    scores = task.score(truth.to_numpy(), run.loc[truth.index, truth.columns].to_numpy())
+    scores = task.score(Answers(truth.to_numpy(), run.loc[truth.index, truth.columns].to_numpy()))
     expected = json.loads((folder / "expected.json").read_text())
     assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-9)
 
@@ -81,7 +83,7 @@ def test_upsampling_takes_the_weak_direction_else_both_of_a_weak_value(
     targets = np.repeat(np.eye(2), 4, axis=0)
     decisions = np.repeat([[0, 0.25], [0.25, 0]], 4, axis=0)
     decisions[:attained_found], decisions[4 : 4 + constrained_found] = [1, 0], [0, 1]
-    assert [weak.label for weak in VALUES.weak_labels(targets, decisions, threshold)] == expected
+    assert [weak.label for weak in VALUES.weak_labels(Answers(targets, decisions), threshold)] == expected
 
 
 def test_one_answer_for_every_row_is_a_collapse():

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from rashomon.analysis.tasks import make_task
+from rashomon.tasks import make_task
 from rashomon.tasks.thresholds import cross_fitted_decisions, fit_thresholds
 
 TASK = make_task("multi_label", ("a",))

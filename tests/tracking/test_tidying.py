@@ -7,7 +7,7 @@ import pytest
 from tidying import collect_garbage
 
 import rashomon
-from rashomon.execution import groups, seeds
+from rashomon.execution import groups
 from rashomon.execution.pool import Progress
 from rashomon.spec.errors import LostError
 
@@ -82,7 +82,7 @@ def test_an_unfinished_group_trains_again_only_the_seed_that_is_lost(workspace, 
 
 
 def test_only_the_best_seed_keeps_its_weights_and_they_stay_out_of_the_store(workspace, monkeypatch):
-    monkeypatch.setattr(seeds, "served_seed", max)  # Each seed overtakes the one before.
+    monkeypatch.setattr("rashomon.tasks.Metric.best", lambda _, scores: max(scores))
     options = {"register": "tone", "seeds": 3, "overrides": SHORT}
     stop_before_registering(monkeypatch, rashomon.train, "recipe.yaml", **options)
     assert [file.parts[0] for file in weights_files()] == ["state"]

@@ -7,10 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from tiny import tiny_corpus, tiny_recipe
+from tiny import CUES, tiny_corpus, tiny_recipe
 
 import rashomon.training.steps
 from rashomon.models.encoders.packing import Pack
+from rashomon.tasks import make_task
 from rashomon.training.setup import prepare
 from rashomon.training.steps.self_check import check_against_fp32
 
@@ -41,7 +42,8 @@ def step(encoder, monkeypatch):
 
     monkeypatch.setattr(GraphStep, "_capture", capture)
     model = tiny_recipe(encoder, model_architecture="user_id").model
-    yield GraphStep(prepare(tiny_corpus(), model), "cross_entropy", torch.device("cpu"), 16)
+    loss = make_task("multi_class", CUES).loss("cross_entropy")
+    yield GraphStep(prepare(tiny_corpus(), model), loss, torch.device("cpu"), 16)
     del sys.modules["rashomon.training.steps.graph_step"]
 
 

@@ -11,6 +11,7 @@ from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
 from rashomon.models.encoders.packing import PACKABLE
+from rashomon.tasks import make_task
 from rashomon.training.schedule import plan_epoch
 from rashomon.training.setup import prepare
 from rashomon.training.steps.engine import Engine
@@ -30,6 +31,7 @@ def on_gpu(test):
 
 
 def make(kind, setup, loss="cross_entropy", **options):
+    loss = make_task(setup.corpus.task, setup.corpus.labels).loss(loss)
     if kind == "graph":
         from rashomon.training.steps.graph_step import GraphStep
 

@@ -4,7 +4,7 @@
 >>> metric.compute(predictions=[0, 1, 1, 1], references=[0, 1, 1, 0])["accuracy"]
 0.75
 
-Importing `evaluate` takes seconds, so nothing else in the package imports this.
+Importing `evaluate` takes seconds, so of the commands only `score` imports this.
 """
 
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ import datasets
 import evaluate
 import numpy as np
 
-from rashomon.analysis.tasks import make_task
 from rashomon.spec.errors import UserError
 from rashomon.spec.records import TaskKind
+from rashomon.tasks import Answers, make_task
 
 
 class TaskMetric(evaluate.Metric):
@@ -35,7 +35,8 @@ class TaskMetric(evaluate.Metric):
         return evaluate.MetricInfo(description=str(TaskMetric.__doc__), citation="", features=features)
 
     def _compute(self, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:
-        return self.task.score(self._rows(references), self.task.as_decisions(self._rows(predictions)))
+        decisions = self.task.as_decisions(self._rows(predictions))
+        return self.task.score(Answers(self._rows(references), decisions))
 
     def _rows(self, examples: Sequence[Any]) -> np.ndarray:
         values, outputs = np.array(list(examples)), len(self.task.labels)

@@ -25,7 +25,7 @@ def check(recipe: str | Path | Recipe, *, overrides: Overrides | None = None) ->
         search_space(recipe)
     return Checked(
         task=corpus.task,
-        loss=setup.task.loss(recipe.train.loss),
+        loss=setup.task(recipe).loss(recipe.train.loss).name,
         splits={name: _sizes(split, setup.inputs[name]) for name, split in corpus.splits.items()},
         labels={
             name: dict(zip(corpus.labels, (split.targets > 0).sum(axis=0).tolist(), strict=True))

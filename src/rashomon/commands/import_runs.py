@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rashomon.analysis.tasks import make_task
 from rashomon.execution.registration import register_imported
 from rashomon.interop.recordings import Recording, read_recording
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import digest
 from rashomon.spec.records import Corpus, Predictions, SeedSummary
 from rashomon.spec.results import Written
+from rashomon.tasks import make_task
 from rashomon.tasks.scoring import score_splits
 from rashomon.tracking import formats
 from rashomon.tracking.attempts import attempt, ending
@@ -61,6 +61,8 @@ def _log_seed(parent: Run, corpus: Corpus, seed: int, recording: Recording) -> S
             formats.log_epoch(
                 run, corpus, number, task.dynamics(logits, targets, np.arange(len(targets))), {}
             )
-        summary = SeedSummary(seed, run.id, len(recording.epochs), score_splits(corpus, predictions), {})
+        summary = SeedSummary(
+            seed, run.id, len(recording.epochs), score_splits(task, corpus, predictions), {}
+        )
         formats.log_seed(run, corpus, summary, predictions)
     return summary

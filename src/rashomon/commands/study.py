@@ -43,7 +43,7 @@ def study(
         # Loading every cell first finds a mistake in the last before hours are spent on the others.
         for cell in cells:
             for metric in plan.metrics:
-                bench.setup(cell.recipe).task.require_metric(metric)
+                bench.setup(cell.recipe).task(cell.recipe).metric(metric)
         # Each cell has its own key, so mending one that failed keeps the others.
         with attempt(bench.store, "study", plan.name, digest(plan.name, plan.register_as)) as run:
             requests = [Request(cell.recipe, name, run) for cell, name in zip(cells, names, strict=True)]

@@ -11,6 +11,7 @@ from rashomon.comparison.significance import Trial
 from rashomon.reports.statements import counted
 from rashomon.statistics.multiplicity import benjamini_hochberg
 from rashomon.statistics.seed_test import DECIMALS, MIN_SEEDS, satterthwaite, variance_of_mean
+from rashomon.tasks import Answers
 
 
 def service(trial: Trial, rows: pd.DataFrame, alpha: float) -> pd.DataFrame | None:
@@ -57,4 +58,4 @@ def who_loses(served: pd.DataFrame, name: str) -> str:
 
 
 def _agreement(trial: Trial, model: Sequence[np.ndarray]) -> np.ndarray:
-    return np.array([trial.task.agreement(trial.targets, decisions) for decisions in model])
+    return np.array([trial.task.agreement(Answers(trial.targets, decisions)) for decisions in model])

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rashomon.analysis.tasks import make_task
 from rashomon.comparison.alignment import Alignment, align, relabel
 from rashomon.comparison.annotators import service, who_loses
 from rashomon.comparison.held_out import HELD_OUT, HeldOut, choose_split, hold_out, unknown_training
@@ -20,6 +19,7 @@ from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.records import SeedGroup
 from rashomon.statistics.bootstrap import draws_for
 from rashomon.statistics.seed_test import MIN_SEEDS
+from rashomon.tasks import confusion, make_task
 
 
 def compare_groups(
@@ -81,7 +81,7 @@ def _check(a: SeedGroup, b: SeedGroup, metric: str, alpha: float, split: str | N
         if not group.seeds:
             raise UserError(f"{group.name} has no finished seed to compare. Train it again.")
     if a.corpus.task == b.corpus.task:
-        task_of(a).require_metric(metric)
+        task_of(a).metric(metric)
     if not 0 < alpha < 0.5:
         raise UserError(f"alpha must be between 0 and 0.5, such as 0.05, not {alpha}.")
     if split not in (None, *HELD_OUT):
@@ -140,12 +140,10 @@ def _trial(a: SeedGroup, b: SeedGroup, alignment: Alignment, split: str) -> Tria
 def _with_scores(comparison: Comparison, trial: Trial, held_out: HeldOut) -> Comparison:
     """The headline is the one test chosen in advance. Other metrics, labels and slices are three families."""
     task, metric, alpha = trial.task, comparison.metric, comparison.alpha
-    names, labels = task.metrics, task.scored_labels
+    names, labels = list(trial.scores(trial.counts(trial.a[0]))), task.scored_labels
 
     def score(counts: np.ndarray) -> np.ndarray:
-        return np.concatenate(
-            [np.stack([*task.scores(counts).values()], -1), task.label_scores(counts)["f1"]], -1
-        )
+        return np.concatenate([np.stack([*trial.scores(counts).values()], -1), confusion.f1(counts)], -1)
 
     draws = draws_for(max(len(names), len(labels)), alpha)
     outcomes = measure(trial, score, draws)
@@ -170,7 +168,7 @@ def _slices(comparison: Comparison, trial: Trial, seen: np.ndarray) -> dict[str,
         return {}
 
     def score(counts: np.ndarray) -> np.ndarray:
-        return trial.task.scores(counts)[comparison.metric][..., None]
+        return trial.scores(counts)[comparison.metric][..., None]
 
     slices, draws = {"seen texts": seen, "unseen texts": ~seen}, draws_for(2, comparison.alpha)
     outcomes = {name: measure(trial.where(rows), score, draws)[0] for name, rows in slices.items()}

@@ -20,7 +20,7 @@ from rashomon.reports.statements import counted, p_values, percent, points
 from rashomon.spec.comparison import Basis, Check, Comparison, Difference, Ruling
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.policy import Policy
-from rashomon.spec.records import SeedGroup, served_seed
+from rashomon.spec.records import SeedGroup
 from rashomon.statistics.seed_test import DECIMALS
 
 
@@ -98,8 +98,9 @@ def _floors(policy: Policy, group: SeedGroup, seen: np.ndarray) -> Iterator[Chec
 
 
 def _not_collapsed(group: SeedGroup, split: str) -> Check:
-    collapsed, scores = collapses(group, split), seed_scores(group, split, "f1")
-    served = served_seed({seed.seed: score for seed, score in zip(group.seeds, scores, strict=True)})
+    headline = task_of(group).headline
+    collapsed, scores = collapses(group, split), seed_scores(group, split, headline.name)
+    served = headline.best({seed.seed: score for seed, score in zip(group.seeds, scores, strict=True)})
     detail = describe_collapses(group, split) or f"No seed gives every {split} example the same answer."
     if collapsed:
         detail += f" The served seed, {served}, is {'' if served in collapsed else 'not '}among them."

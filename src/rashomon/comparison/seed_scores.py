@@ -4,14 +4,14 @@ from statistics import fmean
 
 import numpy as np
 
-from rashomon.analysis.tasks import Task, make_task
 from rashomon.spec.records import SeedGroup
+from rashomon.tasks import Answers, Task, make_task
 
 ALL = slice(None)
 
 
 def task_of(group: SeedGroup) -> Task:
-    return make_task(group.corpus.task, group.corpus.labels)
+    return make_task(group.corpus.task, group.corpus.labels, group.metric)
 
 
 def is_scored(group: SeedGroup, split: str) -> bool:
@@ -23,12 +23,15 @@ def is_scored(group: SeedGroup, split: str) -> bool:
 def seed_scores(group: SeedGroup, split: str, metric: str, rows: np.ndarray | slice = ALL) -> list[float]:
     """Each seed's score on these rows; empty where the split is not scored."""
     task = task_of(group)
-    task.require_metric(metric)
+    task.metric(metric)
     targets = group.corpus.splits[split].targets if is_scored(group, split) else None
     if targets is None:
         return []
     return [
-        task.score(targets[rows], seed.predictions[split].decisions[rows])[metric] for seed in group.seeds
+        task.score(
+            Answers.on(group.corpus.splits[split], seed.predictions[split]).where(rows), [task.metric(metric)]
+        )[metric]
+        for seed in group.seeds
     ]
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rashomon.analysis.tasks import Task
 from rashomon.reports.statements import statement
 from rashomon.spec.comparison import Difference, Verdict
 from rashomon.statistics import power
 from rashomon.statistics.bootstrap import MIN_GROUPS, Resampling, Scorer, multi_bootstrap, tally
 from rashomon.statistics.multiplicity import holm
 from rashomon.statistics.seed_test import DECIMALS, MIN_SEEDS, seed_test
+from rashomon.tasks import Answers, Task, attained_constrained, confusion
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,21 @@ class Trial:
     a: Sequence[np.ndarray]
     b: Sequence[np.ndarray]
     """Each seed's decisions."""
+
+    def counts(self, decisions: np.ndarray) -> np.ndarray:
+        answers = Answers(self.targets, decisions)
+        counts = confusion.label_counts(self.task, answers)
+        if self.task.kind != "attained_constrained":
+            return counts
+        directions = attained_constrained.direction_counts(self.task, answers)
+        return np.concatenate([counts, directions[:, 0], directions[:, 1]], axis=1)
+
+    def scores(self, counts: np.ndarray) -> dict[str, np.ndarray]:
+        sums = {
+            confusion.label_counts: counts[..., :3, :],
+            attained_constrained.direction_counts: np.stack([counts[..., 3:6, :], counts[..., 6:, :]], -3),
+        }
+        return {m.name: m.value(sums[m.terms]) for m in self.task.metrics.values() if m.terms in sums}
 
     def where(self, rows: np.ndarray) -> "Trial":
         a, b = ([decisions[rows] for decisions in model] for model in (self.a, self.b))
@@ -42,7 +57,7 @@ class Outcome:
 
 def measure(trial: Trial, score: Scorer, draws: int) -> list[Outcome]:
     names, groups = np.unique(trial.groups, return_inverse=True)
-    a, b = (tally((trial.task.counts(trial.targets, d) for d in side), groups) for side in (trial.a, trial.b))
+    a, b = (tally((trial.counts(d) for d in side), groups) for side in (trial.a, trial.b))
     a_scores, b_scores = score(a.totals).T, score(b.totals).T
     possible = len(names) >= MIN_GROUPS and min(len(trial.a), len(trial.b)) > 1
     resamplings = multi_bootstrap(a, b, score, draws) if possible else [None] * len(a_scores)

@@ -60,5 +60,8 @@ def log_end(run: Run, setup: Setup, recipe: Recipe) -> tuple[formats.Manifest, l
 
 
 def _resolved(setup: Setup, recipe: Recipe) -> Recipe:
-    """With the task's default loss spelled out, since a later release may have another."""
-    return recipe.replace({"train.loss": setup.task.loss(recipe.train.loss)})
+    """With the task's default loss and metric spelled out, since a later release may have others."""
+    task = setup.task(recipe)
+    return recipe.replace(
+        {"train.loss": task.loss(recipe.train.loss).name, "train.metric": task.headline.name}
+    )

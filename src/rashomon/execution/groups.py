@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rashomon.analysis.tasks import make_task
 from rashomon.data.upsampling import upsampled_rows
 from rashomon.execution.group_runs import log_end, log_start
 from rashomon.execution.kept_weights import discard_weights
@@ -25,6 +24,7 @@ from rashomon.execution.workbench import Workbench
 from rashomon.spec.errors import DivergedError, LostError, UserError
 from rashomon.spec.recipe import Recipe, digest
 from rashomon.spec.records import Corpus, GroupSummary, Selection
+from rashomon.tasks import Answers, make_task
 from rashomon.tracking import formats, registry
 from rashomon.tracking.attempts import attempt
 from rashomon.tracking.runs import Run, find_runs, has_logged_model
@@ -106,7 +106,9 @@ def select_labels(bench: Workbench, recipe: Recipe, pilot: Recipe | None = None)
     corpus, decisions = run_pilot(bench, pilot or recipe)
     targets = corpus.splits["validation"].targets
     assert targets is not None
-    return make_task(corpus.task, corpus.labels).weak_labels(targets, decisions, recipe.upsampling.threshold)
+    return make_task(corpus.task, corpus.labels).weak_labels(
+        Answers(targets, decisions), recipe.upsampling.threshold
+    )
 
 
 def run_pilot(bench: Workbench, recipe: Recipe) -> tuple[Corpus, np.ndarray]:
@@ -208,7 +210,9 @@ def _train_lost_seeds(bench: Workbench, group: _Group, needs_weights: bool) -> N
     """On a GPU a seed scores a little differently the second time, so another may become the best."""
     recipe = group.request.recipe
     for _ in range(recipe.train.seeds + 1):
-        write_off_damaged_seeds(group.run, group.setup.corpus, needs_weights)
+        write_off_damaged_seeds(
+            group.run, group.setup.corpus, group.setup.task(group.request.recipe).headline, needs_weights
+        )
         jobs = _jobs_for_missing_seeds(bench, group)
         if not jobs:
             return

@@ -28,8 +28,15 @@ def with_own_key(store: Store, setup: Setup) -> Setup:
 
 def effect(setup: Setup, recipe: Recipe, rows: np.ndarray) -> str:
     """Equal for recipes that train the same way, whatever their names, paths and upsampling thresholds."""
-    resolved = {"loss": setup.task.loss(recipe.train.loss), "head_learning_rate": recipe.head_rate}
-    return digest(setup.key, recipe.train.model_dump() | resolved, rows.tolist())
+    task = setup.task(recipe)
+    # A setting that is not given stays out of the key, so that adding one orphans no stored work.
+    settings = recipe.train.model_dump(exclude_none=True, exclude={"metric"})
+    settings["warmup_steps"] = recipe.train.warmup_steps
+    settings["loss"] = task.loss(recipe.train.loss).name
+    settings["head_learning_rate"] = recipe.head_rate
+    if task.headline.name != task.default_metric:
+        settings["metric"] = task.headline.name
+    return digest(setup.key, settings, rows.tolist())
 
 
 def training_key(setup: Setup, recipe: Recipe) -> str:

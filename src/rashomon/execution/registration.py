@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rashomon.reports.card import model_card
 from rashomon.spec.recipe import Recipe
-from rashomon.spec.records import Corpus, served_seed
+from rashomon.spec.records import Corpus
 from rashomon.tracking import registry
 from rashomon.tracking.formats import Manifest
 from rashomon.tracking.runs import Run
@@ -26,7 +26,8 @@ def register_trained(
     """`encoder` is where the pretrained encoder was loaded from."""
     from rashomon.execution.served_model import log_checked_model  # Importing runs needs no torch.
 
-    number = served_seed({seed.seed: seed.metrics["validation/f1"] for seed in manifest.seeds})
+    headline = setup.task(recipe).headline
+    number = headline.best({seed.seed: seed.metrics[headline.key("validation")] for seed in manifest.seeds})
     best = next(seed for seed in manifest.seeds if seed.seed == number)
     card = _card(run, name, manifest, setup.corpus, best.seed, warnings)
     model_id = log_checked_model(run, best, setup, recipe, encoder, card)

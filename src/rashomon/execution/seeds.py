@@ -15,7 +15,8 @@ from safetensors.torch import save
 from rashomon.execution.kept_weights import checkpoint_folder, discard_weights, has_weights, keep_weights
 from rashomon.execution.pool import OnStep
 from rashomon.spec.recipe import Recipe
-from rashomon.spec.records import Corpus, SeedSummary, served_seed
+from rashomon.spec.records import Corpus, SeedSummary
+from rashomon.tasks import Metric
 from rashomon.tracking import formats
 from rashomon.tracking.attempts import settle
 from rashomon.tracking.outages import OutageError, stop_waiting
@@ -78,6 +79,7 @@ class _Journal:
 
     def __init__(self, job: SeedsJob, setup: Setup) -> None:
         self.job, self.corpus = job, setup.corpus
+        self.headline = setup.task(job.recipe).headline
         self.runs: dict[int, Run] = {}
         self.curves: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
@@ -102,9 +104,9 @@ class _Journal:
         run.tag(path=trained.path, collapsed=result.collapse)
         group = self.job.group
         rivals = finished_seeds(group)
-        scores = _scores(rivals) | {seed: result.metrics["validation/f1"]}
+        scores = _scores(rivals, self.headline) | {seed: result.metrics[self.headline.key("validation")]}
         is_repeat = seed in rivals
-        keeps_weights = self.job.keep_weights and not is_repeat and served_seed(scores) == seed
+        keeps_weights = self.job.keep_weights and not is_repeat and self.headline.best(scores) == seed
         if keeps_weights:
             weights = {name: tensor.clone() for name, tensor in trained.weights.items()}
             keep_weights(group, run, save(weights), in_store=self.job.is_remote)
@@ -120,8 +122,8 @@ class _Journal:
             run.set_status("FAILED" if isinstance(error, Exception) else "KILLED")
 
 
-def _scores(seeds: dict[int, Found]) -> dict[int, float]:
-    return {seed: found.metrics["validation/f1"] for seed, found in seeds.items()}
+def _scores(seeds: dict[int, Found], metric: Metric) -> dict[int, float]:
+    return {seed: found.metrics[metric.key("validation")] for seed, found in seeds.items()}
 
 
 def has_results(seed_run: Run, corpus: Corpus) -> bool:
@@ -133,12 +135,12 @@ def has_results(seed_run: Run, corpus: Corpus) -> bool:
     return needed <= seed_run.files_in("predictions") | seed_run.files_in("dynamics")
 
 
-def write_off_damaged_seeds(group: Run, corpus: Corpus, needs_weights: bool) -> None:
+def write_off_damaged_seeds(group: Run, corpus: Corpus, headline: Metric, needs_weights: bool) -> None:
     """Finished seeds that have lost a file stop counting, so that they are trained again."""
     seeds = finished_seeds(group)
     damaged = [found.run for found in seeds.values() if not has_results(found.run, corpus)]
     if needs_weights and seeds and not damaged:
-        best = seeds[served_seed(_scores(seeds))].run
+        best = seeds[headline.best(_scores(seeds, headline))].run
         if not has_weights(group, best):
             damaged.append(best)
     for run in damaged:

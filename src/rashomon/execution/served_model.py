@@ -30,7 +30,7 @@ def log_checked_model(
     design, corpus = setup.pretrained.design, setup.corpus
     data = recipe.data.model_dump(mode="json") | {"path": "."}
     description = Description(design, corpus.task, list(corpus.labels), list(seed.thresholds), data)
-    outputs: dict[str, type] = {"prediction": type(setup.task.names(setup.targets[:1].numpy())[0])}
+    outputs: dict[str, type] = {"prediction": type(setup.task(recipe).names(setup.targets[:1].numpy())[0])}
     outputs |= {f"p({label})": float for label in corpus.labels}
     example = pd.DataFrame({recipe.data.text: ["Thank you, that is very kind."]})  # No training text travels.
     if design.annotators:

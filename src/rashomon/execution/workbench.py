@@ -87,7 +87,7 @@ class Workbench:
 
 def check_against_data(recipe: Recipe, setup: Setup) -> None:
     """The mistakes in a recipe that only its data reveals."""
-    setup.task.loss(recipe.train.loss)
+    setup.task(recipe).loss(recipe.train.loss)
     if recipe.upsampling and recipe.upsampling.labels:
         upsampled_rows(setup.corpus, recipe.upsampling.labels, recipe.upsampling.factor)
 

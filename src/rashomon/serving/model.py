@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from rashomon.analysis.tasks import make_task
 from rashomon.models.cpu_layers import adapt_to_cpu
 from rashomon.models.inference import best_device, predict_logits
 from rashomon.models.storage import load_classifier
@@ -18,6 +17,7 @@ from rashomon.serving.requests import read_request
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Data
 from rashomon.spec.records import Predictions
+from rashomon.tasks import make_task
 
 CLASSIFIER = "artifacts/classifier"
 """Where a model's folder holds its classifier."""

@@ -16,7 +16,6 @@ from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.secrets import redact
 
 Architecture = Literal["baseline", "hubi_medium", "user_id", "user_identifier"]
-Loss = Literal["cross_entropy", "bce", "f1", "bce+f1"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Overrides = Mapping[str, Any]
 
@@ -97,7 +96,7 @@ class Train(Section):
     epochs: PositiveInt = 4
     """The most epochs. The best on validation is kept."""
     patience: PositiveInt = 10
-    """Stop after this many epochs without a better validation `f1`."""
+    """Stop after this many epochs without a better validation score."""
     batch_size: PositiveInt = 32
     """Examples per optimizer step."""
     learning_rate: PositiveFloat = 5e-5
@@ -113,8 +112,11 @@ class Train(Section):
     """A number of steps that replaces `warmup_ratio`."""
     max_grad_norm: PositiveFloat = 1.0
     """Gradients are clipped to this norm."""
-    loss: Loss | None = None
-    """By default the task's own: `cross_entropy` for multi-class labels, else `bce+f1`."""
+    loss: str | None = None
+    """`cross_entropy` for one class a row. For several labels, `bce+f1` (the default), `bce` or `f1`."""
+    metric: str | None = None
+    """The headline metric. It picks epochs, trials and the served seed, and gives the verdict. By default
+    `f1`, or `absolute_distance` for ordinal labels."""
     thresholds: bool = True
     """Fit a decision threshold for each label on validation, instead of 0.5. Not for multi-class labels."""
     precision: Literal["auto", "fp32"] = "auto"

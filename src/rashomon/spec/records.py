@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-TaskKind = Literal["multi_class", "multi_label", "attained_constrained"]
+TaskKind = Literal["multi_class", "multi_label", "attained_constrained", "ordinal"]
 
 SPLITS = ("train", "validation", "test")
 HEADLINE_SCORES = ("validation/f1", "test/f1")
@@ -19,6 +19,8 @@ SEEN_SHARES = {"validation": "validation_seen/share", "test": "test_seen/share"}
 HEADLINE = (*HEADLINE_SCORES, *SEEN_SHARES.values())
 """A score goes nowhere without what it rests on."""
 ROW_COLUMNS = ("id", "text", "context", "annotator", "group")
+SLICE_PREFIX = "slice:"
+"""Starts the name of each further column that a split's rows keep, to be scored by."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,9 @@ class Seed:
     """By split, in the order of its rows. Empty for runs imported with dynamics alone."""
     dynamics: Callable[[], Iterator[Dynamics]]
     """Reads the epochs in order, one at a time. The cells are the same in every epoch and seed."""
+    steps: int | None = None
+    seconds: float | None = None
+    """Optimizer steps, and the time that training took, where they are known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +95,11 @@ class SeedGroup:
     """Dotted keys and their values; empty for an imported group."""
     corpus: Corpus
     seeds: Sequence[Seed]
+
+    @property
+    def metric(self) -> str | None:
+        """The headline metric that it was trained for, if its recipe says."""
+        return self.recipe.get("train.metric")
 
 
 @dataclass(frozen=True)
@@ -108,11 +118,8 @@ class SeedSummary:
     metrics: Mapping[str, float]
     curves: Mapping[str, Sequence[float]]
     thresholds: Sequence[float] = ()
-
-
-def served_seed(validation_f1: Mapping[int, float]) -> int:
-    """The best on validation; of equals, the lowest."""
-    return max(sorted(validation_f1), key=validation_f1.__getitem__)
+    steps: int | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """From logits to decisions and scores. Thresholds come from validation alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from rashomon.spec.recipe import Recipe
-from rashomon.spec.records import Predictions
-from rashomon.tasks.scoring import score_splits
+from rashomon.spec.records import Corpus, Predictions
+from rashomon.tasks import Answers, Task
+from rashomon.tasks.scoring import score_splits, under
 from rashomon.tasks.thresholds import cross_fitted_decisions, fit_thresholds
 from rashomon.training.setup import Setup
 from rashomon.training.steps.step import Step
@@ -21,37 +23,61 @@ class Evaluation:
     """How the model collapsed on validation, if it did."""
 
 
-def validate(setup: Setup, recipe: Recipe, logits: np.ndarray) -> tuple[Predictions, dict[str, float]]:
-    """No row is decided by thresholds that it helped to fit, since these scores make choices."""
-    task, split = setup.task, setup.corpus.splits["validation"]
-    assert split.targets is not None
-    probabilities = task.probabilities(logits)
-    if recipe.train.thresholds and task.has_thresholds:
-        decisions = cross_fitted_decisions(task, split.targets, probabilities, split.rows["group"].to_numpy())
-    else:
-        decisions = task.decide(probabilities)
-    return Predictions(probabilities, decisions), task.score(split.targets, decisions)
+def validation_scores(setup: Setup, recipe: Recipe, logits: np.ndarray) -> dict[str, float]:
+    """An epoch's `validation/METRIC`."""
+    answers = Answers.on(setup.corpus.splits["validation"], _validation_predictions(setup, recipe, logits))
+    return under("validation", setup.task(recipe).score(answers))
 
 
 def evaluate(step: Step, recipe: Recipe) -> Evaluation:
-    setup, task, corpus = step.setup, step.setup.task, step.setup.corpus
-    validation, _ = validate(setup, recipe, step.exact_logits(setup.inputs["validation"]))
-    predictions, thresholds = {"validation": validation}, np.full(len(task.scored_labels), 0.5)
-    if fitted := recipe.train.thresholds and task.has_thresholds:
+    """The predictions and scores of the weights that the step holds."""
+    setup, corpus = step.setup, step.setup.corpus
+    task = setup.task(recipe)
+    validation = _validation_predictions(setup, recipe, step.exact_logits(setup.inputs["validation"]))
+    thresholds = np.full(len(task.scored_labels), 0.5)
+    if _fits_thresholds(task, recipe):
         targets = corpus.splits["validation"].targets
         assert targets is not None
         thresholds = fit_thresholds(task, targets, validation.probabilities)
+
+    predictions = {"validation": validation}
     if "test" in corpus.splits:
         probabilities = task.probabilities(step.exact_logits(setup.inputs["test"]))
         predictions["test"] = Predictions(probabilities, task.decide(probabilities, thresholds))
-    metrics = score_splits(corpus, predictions)
-    # What the fitting was worth, and what the served thresholds score on the rows that they were fitted on.
-    others = [
-        ("validation", "refit", thresholds),
-        *((split, "at_half", np.array(0.5)) for split in predictions),
-    ]
-    for split, name, cuts in others if fitted else ():
-        if (targets := corpus.splits[split].targets) is not None:
-            scores = task.score(targets, task.decide(predictions[split].probabilities, cuts))
-            metrics |= {f"{split}_{name}/{metric}": value for metric, value in scores.items()}
+
+    metrics = score_splits(task, corpus, predictions)
+    if _fits_thresholds(task, recipe):
+        metrics |= _scores_at_other_thresholds(task, corpus, predictions, thresholds)
     return Evaluation(thresholds.tolist(), predictions, metrics, task.collapse(validation.decisions))
+
+
+def _fits_thresholds(task: Task, recipe: Recipe) -> bool:
+    return recipe.train.thresholds and task.has_thresholds
+
+
+def _validation_predictions(setup: Setup, recipe: Recipe, logits: np.ndarray) -> Predictions:
+    """No row is decided by thresholds that it helped to fit, since these scores make choices."""
+    task, split = setup.task(recipe), setup.corpus.splits["validation"]
+    assert split.targets is not None
+    probabilities = task.probabilities(logits)
+    if not _fits_thresholds(task, recipe):
+        return Predictions(probabilities, task.decide(probabilities))
+    groups = split.rows["group"].to_numpy()
+    return Predictions(probabilities, cross_fitted_decisions(task, split.targets, probabilities, groups))
+
+
+def _scores_at_other_thresholds(
+    task: Task, corpus: Corpus, predictions: Mapping[str, Predictions], fitted: np.ndarray
+) -> dict[str, float]:
+    """What the fitted thresholds score on the rows that they were fitted on, and what 0.5 would score."""
+
+    def score(split: str, thresholds: np.ndarray | float) -> dict[str, float]:
+        targets = corpus.splits[split].targets
+        if targets is None:
+            return {}
+        return task.score(Answers(targets, task.decide(predictions[split].probabilities, thresholds)))
+
+    scores = under("validation_refit", score("validation", fitted))
+    for split in predictions:
+        scores |= under(f"{split}_at_half", score(split, 0.5))
+    return scores

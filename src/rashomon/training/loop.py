@@ -14,7 +14,7 @@ from torch import Tensor
 from rashomon.spec.errors import DivergedError
 from rashomon.spec.recipe import Recipe
 from rashomon.training.checkpoints import Checkpoint, Epoch, Progress
-from rashomon.training.evaluation import Evaluation, evaluate, validate
+from rashomon.training.evaluation import Evaluation, evaluate, validation_scores
 from rashomon.training.schedule import plan_epoch
 from rashomon.training.setup import Setup
 from rashomon.training.steps.engine import engine_for, free_memory
@@ -90,6 +90,7 @@ class _Fit:
         self, step: Step, recipe: Recipe, rows: np.ndarray, seed: int, checkpoint: Checkpoint | None
     ) -> None:
         self.step, self.recipe, self.rows, self.seed, self.checkpoint = step, recipe, rows, seed, checkpoint
+        self.task = step.setup.task(recipe)
         self.epochs: list[Epoch] = []
         self.best_weights = torch.empty(step.layout.size, pin_memory=step.device.type == "cuda")
         if checkpoint and (progress := checkpoint.load()):
@@ -101,7 +102,9 @@ class _Fit:
 
     @property
     def best_epoch(self) -> int:
-        return max(self.epochs, key=lambda epoch: epoch.metrics["validation/f1"]).number
+        headline = self.task.headline
+        key = headline.key("validation")
+        return headline.best({epoch.number: epoch.metrics[key] for epoch in self.epochs})
 
     @property
     def is_done(self) -> bool:
@@ -124,9 +127,9 @@ class _Fit:
             )
         real, targets = self.plan.batches >= 0, setup.corpus.splits["train"].targets
         assert targets is not None
-        _, scores = validate(setup, self.recipe, validation_logits)
-        metrics = {"train/loss": float(losses.mean())} | {f"validation/{k}": v for k, v in scores.items()}
-        dynamics = setup.task.dynamics(logits[real], targets, self.plan.batches[real])
+        scores = validation_scores(setup, self.recipe, validation_logits)
+        metrics = {"train/loss": float(losses.mean()), **scores}
+        dynamics = self.task.dynamics(logits[real], targets, self.plan.batches[real])
         self.epochs.append(Epoch(number, metrics, dynamics, self.started))
         if self.best_epoch == number:
             self.best_weights.copy_(self.step.state[0])

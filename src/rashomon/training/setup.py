@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from rashomon.analysis.tasks import Task, make_task
 from rashomon.models.classifier import Classifier
 from rashomon.models.design import make_design
 from rashomon.models.encoders import vocabulary
@@ -18,8 +17,9 @@ from rashomon.models.encoders.snapshots import Snapshot, take_snapshot
 from rashomon.models.inference import best_device, text_vectors
 from rashomon.models.tokens import Inputs, tokenise, unknown_share
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Model, digest
+from rashomon.spec.recipe import Model, Recipe, digest
 from rashomon.spec.records import Corpus
+from rashomon.tasks import Task, make_task
 
 NOTABLE_UNKNOWN_SHARE = 0.01
 
@@ -47,9 +47,9 @@ class Setup:
             "encoder_revision": self.snapshot.revision,
         }
 
-    @property
-    def task(self) -> Task:
-        return make_task(self.corpus.task, self.corpus.labels)
+    def task(self, recipe: Recipe) -> Task:
+        """With the recipe's headline metric, which trials that share this setup may differ in."""
+        return make_task(self.corpus.task, self.corpus.labels, recipe.train.metric)
 
     @property
     def targets(self) -> Tensor:

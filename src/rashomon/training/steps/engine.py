@@ -32,7 +32,7 @@ MAX_SEEDS_AT_ONCE = 4
 class Engine:
     def __init__(self, setup: Setup, recipe: Recipe) -> None:
         self.setup, self.recipe, self.device = setup, recipe, best_device()
-        self.loss = setup.task.loss(recipe.train.loss)
+        self.loss = setup.task(recipe).loss(recipe.train.loss)
         encoder = setup.pretrained.encoder
         self.precision = _fastest(self.device, encoder) if recipe.train.precision == "auto" else "fp32"
         self.graphs = self.precision == "bf16" and self.device.type == "cuda" and is_packed(encoder)

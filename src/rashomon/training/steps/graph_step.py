@@ -10,7 +10,7 @@ from torch import nn
 from rashomon.models.encoders.packing import encode_packed
 from rashomon.models.inference import predict_logits
 from rashomon.models.tokens import Inputs
-from rashomon.spec.recipe import Loss
+from rashomon.tasks import Loss
 from rashomon.training.setup import Setup
 from rashomon.training.steps import fused_adamw
 from rashomon.training.steps.side_gradients import SideLinear, SideStream

@@ -16,7 +16,7 @@ from rashomon.models.cpu_layers import adapt_to_cpu
 from rashomon.models.encoders.packing import is_packed
 from rashomon.models.inference import predict_logits
 from rashomon.models.tokens import Inputs
-from rashomon.spec.recipe import Loss
+from rashomon.tasks import Loss
 from rashomon.training.setup import Setup
 from rashomon.training.steps.step import BETAS, EPSILON, Plan, Step
 from rashomon.training.steps.weights import ALIGNMENT

@@ -11,9 +11,8 @@ from torch import Tensor
 
 from rashomon.models.classifier import Classifier
 from rashomon.models.inference import predict_logits
-from rashomon.models.losses import LOSSES
 from rashomon.models.tokens import Inputs
-from rashomon.spec.recipe import Loss
+from rashomon.tasks import Loss
 from rashomon.training.setup import Setup
 from rashomon.training.steps.weights import Layout
 
@@ -42,7 +41,7 @@ class Step(ABC):
     """How it computes, as the run records it."""
 
     def __init__(self, setup: Setup, loss: Loss, device: torch.device) -> None:
-        self.setup, self.device, self.loss = setup, device, LOSSES[loss]
+        self.setup, self.device, self.loss = setup, device, loss.compute
         self.targets = setup.targets.to(device)
         self.layout = Layout(setup.pretrained)
         self.state = torch.zeros(3, self.layout.size, device=device)

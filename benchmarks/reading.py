@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from rashomon.data.corpus import load_corpus
-from rashomon.spec.recipe import Data
+from rashomon.spec.data import Data
 
 WRITERS = {
     "csv": lambda table, path: table.to_csv(path, index=False),

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from rashomon.spec import policy, recipe, study
+from rashomon.spec import data, policy, recipe, study
 
 SECTIONS = {
     "Recipe": recipe.Recipe,
-    "`data`": recipe.Data,
-    "`data.path`, with a file for each split": recipe.SplitPaths,
+    "`data`": data.Data,
+    "`data.path`, with a file for each split": data.SplitPaths,
     "`model`": recipe.Model,
     "`train`": recipe.Train,
     "`upsampling`": recipe.Upsampling,

@@ -2,7 +2,7 @@ import pytest
 
 from rashomon.data.corpus import load_corpus
 from rashomon.data.synthetic import annotated_corpus, write_valueeval24
-from rashomon.spec.recipe import Data
+from rashomon.spec.data import Data
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from rashomon.data.corpus import load_corpus
 from rashomon.data.identity import example_ids, make_split
 from rashomon.data.splits import divide
 from rashomon.data.upsampling import upsampled_rows
+from rashomon.spec.data import Data, SplitPaths
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data, SplitPaths
 
 
 def labelled(corpus):

@@ -9,8 +9,8 @@ from rashomon.data.readers.run_files import read_run
 from rashomon.data.synthetic import write_valueeval24
 from rashomon.data.upsampling import upsampled_rows
 from rashomon.serving.files import read_inputs, write_predictions
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 from rashomon.spec.records import Predictions
 from rashomon.tasks import Answers, make_task
 

@@ -7,8 +7,8 @@ import pytest
 from rashomon.serving.files import read_inputs, write_predictions
 from rashomon.serving.requests import read_request
 from rashomon.spec.cells import as_text
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 from rashomon.spec.records import ROW_COLUMNS, Predictions
 
 DATA = Data(path="unused.csv", annotator="who")

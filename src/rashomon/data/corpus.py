@@ -12,8 +12,8 @@ from rashomon.data.limits import MAX_ANNOTATORS, require_at_most
 from rashomon.data.readers import sources, valueeval
 from rashomon.data.seen import one_form, seen_share, text_keys
 from rashomon.data.splits import divide
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 from rashomon.spec.records import SPLITS, Corpus, Split, TaskKind
 
 

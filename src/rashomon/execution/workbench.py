@@ -13,8 +13,9 @@ from rashomon.data.upsampling import upsampled_rows
 from rashomon.execution.keys import with_own_key
 from rashomon.execution.pool import Pool
 from rashomon.models.encoders.snapshots import Snapshot, pin_encoder
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data, Model, Recipe
+from rashomon.spec.recipe import Model, Recipe
 from rashomon.spec.records import Corpus
 from rashomon.tracking import registry
 from rashomon.tracking.store import open_store

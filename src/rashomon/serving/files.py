@@ -15,8 +15,8 @@ from rashomon.data.readers.sources import read_unlabelled, table_rows, with_defa
 from rashomon.data.readers.tables import read_table
 from rashomon.data.readers.valueeval import EDITIONS
 from rashomon.spec.cells import as_text
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 from rashomon.spec.records import Predictions
 
 _SHEET_ROWS = 1_048_575

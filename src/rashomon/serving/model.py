@@ -14,8 +14,8 @@ from rashomon.models.inference import best_device, predict_logits
 from rashomon.models.storage import load_classifier
 from rashomon.models.tokens import tokenise
 from rashomon.serving.requests import read_request
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 from rashomon.spec.records import Predictions
 from rashomon.tasks import make_task
 

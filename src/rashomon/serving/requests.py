@@ -13,8 +13,8 @@ from rashomon.data.readers.headers import Wanted
 from rashomon.data.readers.sources import with_defaults
 from rashomon.data.readers.tables import from_arrow
 from rashomon.serving.files import input_columns, input_rows, spelled_as_in_training
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 
 ORIGIN = "The request"
 

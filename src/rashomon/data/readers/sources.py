@@ -12,8 +12,8 @@ from rashomon.data.readers import hub
 from rashomon.data.readers.headers import Wanted
 from rashomon.data.readers.tables import Table, from_arrow, read_table
 from rashomon.data.splits import given_splits, split_name
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 from rashomon.spec.records import SPLITS, TaskKind
 
 LABEL = "label:"

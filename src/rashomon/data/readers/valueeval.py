@@ -12,8 +12,8 @@ from rashomon.data.labels import label_key
 from rashomon.data.readers.headers import Wanted, fold
 from rashomon.data.readers.sources import LABEL, Source, joined, preceding
 from rashomon.data.readers.tables import Table, read_table
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import Data
 from rashomon.spec.records import SPLITS, TaskKind
 
 

@@ -34,7 +34,7 @@ def test_a_seed_group_is_a_parent_run_with_a_whole_child_for_each_seed(workspace
         curve = workspace.client.get_metric_history(run.info.run_id, "epoch/validation_f1")
         assert [point.step for point in curve] == [1, 2, 3]
         assert run.data.metrics["best_epoch"] == np.argmax([point.value for point in curve]) + 1
-        dynamics = workspace.table(run.info.run_id, "dynamics/epoch_2.parquet")
+        dynamics = workspace.table(run.info.run_id, "dynamics/epoch_3.parquet")
         assert dynamics["id"].equals(workspace.table(result.run_id, "examples/train.parquet")["id"])
     scores = [run.data.metrics["test/f1"] for run in children]
     assert parent.data.metrics["test/f1"] == pytest.approx(np.mean(scores))
@@ -147,8 +147,8 @@ def test_no_secret_reaches_the_store(workspace, monkeypatch):
 def test_a_newer_format_is_refused_by_name(workspace):
     result = rashomon.train("recipe.yaml", seeds=1, register="tone")
     for file in (workspace.artifact(result.run_id, "group.json"), *Path("mlruns").rglob("classifier.json")):
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
-    with pytest.raises(UserError, match=r"format 2.*Upgrade Rashomon"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
+    with pytest.raises(UserError, match=r"format 3.*Upgrade Rashomon"):
         rashomon.compare("tone/1", "tone/1")
-    with pytest.raises(UserError, match=r"format 2.*Upgrade Rashomon"):
+    with pytest.raises(UserError, match=r"format 3.*Upgrade Rashomon"):
         rashomon.predict("tone/1", "ratings.csv", out="out.csv")

@@ -52,7 +52,7 @@ def test_an_interrupted_seed_goes_on_from_its_last_epoch_to_the_same_numbers(wor
     assert resumed.run_id == workspace.runs("group")[1].info.run_id
     for one, other in zip(whole.seeds, resumed.seeds, strict=True):
         assert (one.metrics, one.curves) == (other.metrics, other.curves)
-        for path in ("dynamics/epoch_0.parquet", "dynamics/epoch_2.parquet", "predictions/test.parquet"):
+        for path in ("dynamics/epoch_1.parquet", "dynamics/epoch_3.parquet", "predictions/test.parquet"):
             assert workspace.table(one.run_id, path).equals(workspace.table(other.run_id, path))
     assert (len(workspace.runs("seed", "FINISHED")), workspace.runs(status="RUNNING")) == (4, [])
 

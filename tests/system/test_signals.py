@@ -46,7 +46,7 @@ def test_a_seed_group_killed_ten_times_ends_as_if_it_never_was(workspace):
 
     for expected, seed in zip(whole.seeds, resumed["seeds"], strict=True):
         assert (seed["metrics"], seed["curves"]) == (expected.metrics, expected.curves)
-        for path in (f"dynamics/epoch_{number}.parquet" for number in range(30)):
+        for path in (f"dynamics/epoch_{number}.parquet" for number in range(1, 31)):
             assert workspace.table(seed["run_id"], path).equals(workspace.table(expected.run_id, path))
     assert (len(workspace.runs("group")), len(workspace.runs("seed", "FINISHED"))) == (2, 8)
     assert workspace.runs("seed", "KILLED")

@@ -58,7 +58,7 @@ def test_a_pilot_is_trained_again_whatever_part_of_it_is_lost(workspace):
         assert newest_pilot_and_seed()[0] != pilot
 
 
-@pytest.mark.parametrize("lost", ["seed", "purged seed", "seed.json", "dynamics/epoch_0.parquet", "weights"])
+@pytest.mark.parametrize("lost", ["seed", "purged seed", "seed.json", "dynamics/epoch_1.parquet", "weights"])
 def test_an_unfinished_group_trains_again_only_the_seed_that_is_lost(workspace, monkeypatch, lost):
     options = {"register": "tone", "overrides": SHORT}
     stop_before_registering(monkeypatch, rashomon.train, "recipe.yaml", **options)

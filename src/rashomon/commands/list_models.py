@@ -1,8 +1,8 @@
 """`rashomon models`."""
 
-from rashomon.spec.records import HEADLINE
 from rashomon.spec.results import Listed, Models
 from rashomon.tracking import registry
+from rashomon.tracking.formats import headline_keys
 from rashomon.tracking.store import open_store
 
 
@@ -32,6 +32,7 @@ def _listed(version: registry.Version, aliases: list[str]) -> Listed:
         aliases=aliases,
         recipe=tags.get("recipe", "(imported)"),
         seeds=int(tags["seeds"]),
-        metrics={key: float(tags[key]) for key in HEADLINE if key in tags},
+        metrics={key: float(tags[key]) for key in headline_keys(version.metric) if key in tags},
         decision=tags.get("decision"),
+        metric=version.metric,
     )

@@ -16,10 +16,11 @@ from rashomon.spec.records import SeedGroup
 from rashomon.spec.results import Decision
 from rashomon.tracking import champions, decisions, registry
 from rashomon.tracking.attempts import attempt
-from rashomon.tracking.champions import History, Reign
+from rashomon.tracking.champions import Reign
 from rashomon.tracking.formats import read_group
 from rashomon.tracking.registry import Version
 from rashomon.tracking.runs import Run, find_runs
+from rashomon.tracking.schemas import StoredHistory
 from rashomon.tracking.store import open_store
 
 log = logging.getLogger(__name__)
@@ -152,7 +153,9 @@ def _carry_out(
             challenger.tag(decisions.as_tags(decision))
         else:
             former = [*reign.former, champion.number] if champion else reign.former
-            history = History(former, challenger.number, decision.run_id, request)
+            history = StoredHistory(
+                versions=former, champion=challenger.number, run_id=decision.run_id, request=request
+            )
             champions.move(store, name, reign, history, [decision])
     return decision
 

@@ -7,8 +7,9 @@ from rashomon.spec.recipe import digest
 from rashomon.spec.results import Decision
 from rashomon.tracking import champions, decisions, registry
 from rashomon.tracking.attempts import attempt
-from rashomon.tracking.champions import History, Reign
+from rashomon.tracking.champions import Reign
 from rashomon.tracking.registry import Version
+from rashomon.tracking.schemas import StoredHistory
 from rashomon.tracking.store import Store, open_store
 
 
@@ -36,7 +37,10 @@ def rollback(name: str, *, reason: str | None = None) -> Decision:
                 raise UserError(
                     f"The champion of {name} has just changed. Look at `rashomon models` and try again."
                 )
-            champions.move(store, name, now, History(earlier, restored.number, run.id, request), records)
+            history = StoredHistory(
+                versions=earlier, champion=restored.number, run_id=run.id, request=request
+            )
+            champions.move(store, name, now, history, records)
         decisions.conclude(run, decision)
     return decision
 

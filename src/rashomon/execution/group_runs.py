@@ -50,7 +50,7 @@ def log_end(run: Run, setup: Setup, recipe: Recipe) -> tuple[formats.Manifest, l
     warnings = [f"Seed {seed} collapsed: it {how}." for seed, how in collapses.items() if how]
     for warning in warnings:
         log.warning("%s: %s", recipe.name, warning)
-    scores = ", ".join(f"{key} {mean}" for key, mean in manifest.headline.items())
+    scores = ", ".join(f"{key} {mean:.4f}" for key, mean in manifest.headline.items())
     headline = f"{recipe.model.architecture} on {recipe.model.encoder}, mean of {len(seeds)} seeds: {scores}."
     run.tag(
         description="\n\n".join([headline, *warnings, *setup.corpus.notes]),

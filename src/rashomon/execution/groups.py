@@ -16,7 +16,6 @@ from rashomon.execution.registration import register_trained
 from rashomon.execution.seeds import (
     SeedsJob,
     finished_seeds,
-    has_results,
     remove_checkpoints,
     write_off_damaged_seeds,
 )
@@ -33,6 +32,9 @@ from rashomon.training.schedule import steps_per_epoch
 from rashomon.training.setup import Setup
 
 log = logging.getLogger(__name__)
+
+KEY_VERSION = 1
+"""Part of the hash that stored groups are found by. It does not follow the stored format's version."""
 
 
 @dataclass(frozen=True)
@@ -132,9 +134,7 @@ def training_rows(setup: Setup, recipe: Recipe, selections: Sequence[Selection])
 
 def _key(request: Request, setup: Setup, rows: np.ndarray) -> str:
     scope = request.parent and (request.parent.id, request.recipe.name)
-    return digest(
-        formats.FORMAT, effect(setup, request.recipe, rows), request.register, request.is_pilot, scope
-    )
+    return digest(KEY_VERSION, effect(setup, request.recipe, rows), request.register, request.is_pilot, scope)
 
 
 def _finished(bench: Workbench, request: Request, setup: Setup, key: str) -> GroupSummary | None:
@@ -155,7 +155,7 @@ def _is_whole(run: Run, request: Request, corpus: Corpus) -> bool:
         return False
     if not {f"examples/{split}.parquet" for split in corpus.splits} <= run.files_in("examples"):
         return False
-    if not all(has_results(seed_run, corpus) for seed_run in seed_runs):
+    if not all(formats.has_results(seed_run, formats.held_out(corpus)) for seed_run in seed_runs):
         return False
     if request.register is None:
         return True
@@ -238,4 +238,5 @@ def _close(bench: Workbench, group: _Group) -> GroupSummary:
 def _summary(run: Run, request: Request) -> GroupSummary:
     manifest = formats.read_manifest(run)
     version = registry.version_of(run, request.register) if request.register else None
-    return GroupSummary(run.id, str(version) if version else None, manifest.means, manifest.seeds)
+    model = str(version) if version else None
+    return GroupSummary(run.id, model, manifest.means, manifest.seeds, manifest.metric)

@@ -50,4 +50,5 @@ def _card(
 
 
 def _tags(manifest: Manifest) -> dict[str, object]:
-    return {"seeds": len(manifest.seeds), **manifest.headline}
+    scores = {key: f"{mean:.4f}" for key, mean in manifest.headline.items()}
+    return {"seeds": len(manifest.seeds), "metric": manifest.metric, **scores}

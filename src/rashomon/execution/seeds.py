@@ -126,19 +126,11 @@ def _scores(seeds: dict[int, Found], metric: Metric) -> dict[int, float]:
     return {seed: found.metrics[metric.key("validation")] for seed, found in seeds.items()}
 
 
-def has_results(seed_run: Run, corpus: Corpus) -> bool:
-    """Whether every file that a comparison reads is still there."""
-    if not seed_run.has_file("seed.json"):
-        return False
-    needed = {f"predictions/{split}.parquet" for split in corpus.splits if split != "train"}
-    needed |= {f"dynamics/epoch_{number}.parquet" for number in range(formats.read_seed(seed_run).epochs)}
-    return needed <= seed_run.files_in("predictions") | seed_run.files_in("dynamics")
-
-
 def write_off_damaged_seeds(group: Run, corpus: Corpus, headline: Metric, needs_weights: bool) -> None:
     """Finished seeds that have lost a file stop counting, so that they are trained again."""
     seeds = finished_seeds(group)
-    damaged = [found.run for found in seeds.values() if not has_results(found.run, corpus)]
+    predicted = formats.held_out(corpus)
+    damaged = [found.run for found in seeds.values() if not formats.has_results(found.run, predicted)]
     if needs_weights and seeds and not damaged:
         best = seeds[headline.best(_scores(seeds, headline))].run
         if not has_weights(group, best):

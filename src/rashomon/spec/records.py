@@ -130,3 +130,5 @@ class GroupSummary:
     metrics: Mapping[str, float]
     """Means over the seeds."""
     seeds: Sequence[SeedSummary]
+    metric: str = "f1"
+    """The name of the headline metric."""

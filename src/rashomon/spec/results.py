@@ -73,6 +73,8 @@ class Listed:
     seeds: int
     metrics: Mapping[str, float]
     decision: str | None
+    metric: str = "f1"
+    """The name of its headline metric, whose means are in `metrics`."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,10 @@ class Trial:
     same_as: int | None = None
     """The earlier trial of the same effect, whose result this one took without training."""
     error: str | None = None
+    seconds: float | None = None
+    """How long it trained, where that is known."""
+    upsampled: tuple[str, ...] | None = None
+    """The labels that it upsampled, where they are known."""
 
     @property
     def is_final(self) -> bool:

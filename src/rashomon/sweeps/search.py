@@ -115,7 +115,7 @@ def _final_trials(sweep: Run) -> dict[int, Trial]:
         if found.status == "KILLED":
             continue
         try:
-            trial = _read_trial(found.run)
+            trial = formats.read_trial(found.run)
         except LostError:
             trial = None
         if trial and trial.is_final:
@@ -123,12 +123,6 @@ def _final_trials(sweep: Run) -> dict[int, Trial]:
         else:
             found.run.set_status("KILLED")
     return final
-
-
-def _read_trial(run: Run) -> Trial:
-    trial = Trial(**formats.read_record(run, "trial.json"))
-    params = {key: tuple(value) if isinstance(value, list) else value for key, value in trial.params.items()}
-    return replace(trial, params=params, curve=tuple(trial.curve))
 
 
 def _log_trial(sweep: Run, trial: Trial, started: float) -> Trial:
@@ -141,7 +135,7 @@ def _log_trial(sweep: Run, trial: Trial, started: float) -> Trial:
         formats.log_curves(run, number, {"validation/f1": value})
     if trial.value is not None:
         run.log_metrics({"validation/f1": trial.value})
-    formats.log_record(run, "trial.json", trial)
+    formats.log_trial(run, trial)
     run.set_status("FAILED" if trial.state == "FAIL" else "FINISHED")
     if trial.error:
         log.warning("Trial %d failed, and the sweep goes on: %s", trial.number, trial.error)

@@ -6,37 +6,22 @@ killed before it never happened, and one that was killed after it is completed b
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
-from rashomon.spec.errors import LostError, require_format
+from rashomon.spec.errors import LostError
 from rashomon.spec.results import Decision
 from rashomon.tracking import decisions, registry
 from rashomon.tracking.attempts import settle_abandoned
-from rashomon.tracking.formats import read_record
 from rashomon.tracking.registry import Version
 from rashomon.tracking.runs import Run, find_runs
+from rashomon.tracking.schemas import PendingMove, StoredChampions, StoredHistory
 from rashomon.tracking.store import Store, machine_lock
 
-FORMAT = 1
 ALIAS = "champion"
 HISTORY = "rashomon.former_champions"
 LONGEST_HISTORY = 500
-
-
-@dataclass(frozen=True)
-class History:
-    """As Rashomon's last move left it. Some stored histories have only `versions`."""
-
-    versions: Sequence[int]
-    """The champions before `champion`, oldest first."""
-    champion: int | None = None
-    run_id: str | None = None
-    """The run that moved it."""
-    request: str | None = None
-    """A hash of what that run was asked to do."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +29,7 @@ class Reign:
     """Who holds the alias now, beside the history. They disagree once it is moved or removed by hand."""
 
     champion: Version | None
-    history: History
+    history: StoredHistory
 
     @property
     def number(self) -> int | None:
@@ -90,14 +75,11 @@ def holding(store: Store, name: str) -> Iterator[Reign]:
     with machine_lock(store.uri, name):
         current = champion(store, name)
         stored = _read_history(store, name)
-        pending = stored.get("pending")
-        if pending and current and pending["history"]["champion"] == current.number:
-            _complete(store, name, pending)
+        history: StoredHistory = stored
+        if stored.pending and current and stored.pending.history.champion == current.number:
+            _complete(store, name, stored.pending)
             current = champion(store, name)  # With the tags that it has just been given.
-            stored = pending["history"]
-        history = History(
-            stored["versions"], stored.get("champion"), stored.get("run_id"), stored.get("request")
-        )
+            history = stored.pending.history
         yield Reign(current, history)
 
 
@@ -106,13 +88,11 @@ def reign(store: Store, name: str) -> Reign:
         return current
 
 
-def move(store: Store, name: str, before: Reign, after: History, records: Sequence[Decision]) -> None:
+def move(store: Store, name: str, before: Reign, after: StoredHistory, records: Sequence[Decision]) -> None:
     """Call it while `holding` the reign. Each record goes on the version that it is about."""
-    pending = {
-        "history": _as_stored(after),
-        "records": [[decision.model, decisions.as_tags(decision)] for decision in records],
-    }
-    _write_history(store, name, _as_stored(before.history) | {"pending": pending})
+    tags = [(decision.model, decisions.as_tags(decision)) for decision in records]
+    pending = PendingMove(history=_shortened(after), records=tags)
+    _write_history(store, name, before.history, pending)
     store.client.set_registered_model_alias(name, ALIAS, str(after.champion))
     _complete(store, name, pending)
 
@@ -145,38 +125,38 @@ def _in_effect(run: Run, model: str) -> Decision | None:
         return None
     # The version's record may be cut short. The run has it whole, unless it was overturned at the last.
     try:
-        announced = Decision(**read_record(run, decisions.FILE))
+        announced = decisions.read(run)
     except (LostError, json.JSONDecodeError):  # The kill may have caught it half written.
         return recorded
     return announced if announced.outcome == recorded.outcome else recorded
 
 
-def _complete(store: Store, name: str, pending: Mapping[str, Any]) -> None:
+def _complete(store: Store, name: str, pending: PendingMove) -> None:
     """Doing it twice writes the same tags twice."""
-    for model, tags in pending["records"]:
+    for model, tags in pending.records:
         if version := registry.find(store, *registry.address(model)):
             version.tag(tags)
-    _write_history(store, name, pending["history"])
+    _write_history(store, name, pending.history)
 
 
-def _as_stored(history: History) -> dict[str, Any]:
-    return {
-        "versions": history.versions[-LONGEST_HISTORY:],
-        "champion": history.champion,
-        "run_id": history.run_id,
-        "request": history.request,
-    }
+def _shortened(history: StoredHistory) -> StoredHistory:
+    """A tag holds 8,000 characters."""
+    return history.model_copy(update={"versions": history.versions[-LONGEST_HISTORY:]})
 
 
-def _read_history(store: Store, name: str) -> dict[str, Any]:
+def _read_history(store: Store, name: str) -> StoredChampions:
     tag = registry.registered_model(store, name).tags.get(HISTORY)
-    if tag is None:
-        return {"versions": []}
-    stored = json.loads(tag)
-    require_format(stored["format"], FORMAT, f"The history of {name}")
-    return stored
+    return StoredChampions() if tag is None else StoredChampions.parse(tag, f"The history of {name}")
 
 
-def _write_history(store: Store, name: str, stored: Mapping[str, Any]) -> None:
-    tag = json.dumps({"format": FORMAT, **stored}, ensure_ascii=False)
-    store.client.set_registered_model_tag(name, HISTORY, tag)
+def _write_history(
+    store: Store, name: str, history: StoredHistory, pending: PendingMove | None = None
+) -> None:
+    stored = StoredChampions(
+        versions=_shortened(history).versions,
+        champion=history.champion,
+        run_id=history.run_id,
+        request=history.request,
+        pending=pending,
+    )
+    store.client.set_registered_model_tag(name, HISTORY, stored.to_json())

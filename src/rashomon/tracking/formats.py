@@ -1,220 +1,320 @@
-"""What a seed group stores in its runs, and reading it back. docs/formats.md describes the files."""
+"""Storing a seed group or a trial in its runs, and reading it back from any format.
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+`schemas` and `tables` say what the files hold. This module converts between them and the working records.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from pathlib import PurePath
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
-from mlflow import entities
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-from rashomon.spec.errors import LostError, require_format
+from rashomon.spec.errors import LostError
 from rashomon.spec.records import (
-    HEADLINE,
-    ROW_COLUMNS,
+    SEEN_SHARES,
     Corpus,
     Dynamics,
     Predictions,
     Seed,
     SeedGroup,
     SeedSummary,
-    Split,
     TaskKind,
 )
-from rashomon.spec.secrets import redact
-from rashomon.tracking.outages import patient
+from rashomon.spec.trials import Trial
+from rashomon.tasks import make_task
+from rashomon.tracking import tables
 from rashomon.tracking.runs import LOST_CURE, Run
+from rashomon.tracking.schemas import Document, StoredGroup, StoredSeed, StoredTrial
 from rashomon.tracking.store import Store
 
-FORMAT = 1
+HELD_OUT = ("validation", "test")
 WEIGHTS = "weights.safetensors"
+
+Stored = TypeVar("Stored", bound=Document)
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """Written last, so a group that has one is whole."""
+    """What is known of a seed group without reading a table. A group that has one is whole."""
 
     task: TaskKind
     labels: Sequence[str]
+    metric: str
+    """The name of the headline metric."""
     fingerprints: Mapping[str, str]
+    predicted: Sequence[str]
+    """The splits that every seed has predictions for."""
     recipe: Mapping[str, Any]
     seeds: Sequence[SeedSummary]
 
     @property
-    def held_out(self) -> list[str]:
-        return [split for split in self.fingerprints if split != "train"]
-
-    @property
-    def metric_keys(self) -> list[str]:
-        """Those that every seed has. A group that was resumed after an upgrade has seeds with more."""
-        return [key for key in self.seeds[0].metrics if all(key in seed.metrics for seed in self.seeds)]
-
-    @property
     def means(self) -> dict[str, float]:
-        return {key: fmean(seed.metrics[key] for seed in self.seeds) for key in self.metric_keys}
-
-    @property
-    def headline(self) -> dict[str, str]:
-        return {key: f"{mean:.4f}" for key, mean in self.means.items() if key in HEADLINE}
+        return {key: fmean(scores) for key, scores in self._scores().items()}
 
     @property
     def deviations(self) -> dict[str, float]:
-        keys = self.metric_keys if len(self.seeds) > 1 else []
-        return {key: stdev(seed.metrics[key] for seed in self.seeds) for key in keys}
+        return {key: stdev(scores) for key, scores in self._scores().items() if len(scores) > 1}
+
+    @property
+    def headline(self) -> dict[str, float]:
+        """The means that sum the group up."""
+        means = self.means
+        return {key: means[key] for key in headline_keys(self.metric) if key in means}
+
+    def _scores(self) -> dict[str, list[float]]:
+        """Of the metrics that every seed has. In a group resumed after an upgrade, some seeds have more."""
+        shared = [key for key in self.seeds[0].metrics if all(key in seed.metrics for seed in self.seeds)]
+        return {key: [seed.metrics[key] for seed in self.seeds] for key in shared}
+
+
+def headline_keys(metric: str) -> list[str]:
+    """A metric on each held-out split, and the shares of seen texts that those scores rest on."""
+    return [f"{split}/{metric}" for split in HELD_OUT] + list(SEEN_SHARES.values())
+
+
+def log_document(run: Run, path: str, document: Document) -> None:
+    run.log_text(path, document.to_json(indent=1))
+
+
+def read_document(run: Run, path: str, schema: type[Stored]) -> Stored:
+    """Raises LostError if the file is gone."""
+    with run.file(path) as file:
+        return schema.parse(file.read_bytes(), f"Run {run.id}")
 
 
 def log_corpus(run: Run, corpus: Corpus, source: str) -> None:
-    datasets = []
-    for name, split in corpus.splits.items():
-        gold = {} if split.targets is None else _by_label("gold", corpus, split.targets)
-        _log_table(run, f"examples/{name}.parquet", {**dict(split.rows.items()), **gold})
-        origin, size = json.dumps({"uri": redact(source)}), json.dumps({"num_rows": len(split.rows)})
-        dataset = entities.Dataset(name, split.fingerprint[:36], "local", origin, profile=size)
-        datasets.append(entities.DatasetInput(dataset, [entities.InputTag("mlflow.data.context", name)]))
-    run.store.client.log_inputs(run.id, datasets)
+    for name in corpus.splits:
+        tables.log_examples(run, corpus, name)
+    run.log_datasets(corpus.splits, source)
     run.log_params({f"count.{name}": count for name, count in corpus.counts.items()})
 
 
 def log_epoch(
     run: Run, corpus: Corpus, number: int, dynamics: Dynamics, metrics: Mapping[str, float]
 ) -> None:
-    ids = corpus.splits["train"].rows["id"].take(dynamics.row)
-    _log_table(run, f"dynamics/epoch_{number}.parquet", {"id": ids, **vars(dynamics)})
+    """`number` counts from 0, as training does. Files and curves count from 1, as people do."""
+    tables.log_dynamics(run, corpus, number + 1, dynamics)
     log_curves(run, number, metrics)
 
 
 def log_curves(run: Run, number: int, metrics: Mapping[str, float]) -> None:
     """Under keys of their own: the UI's table shows a metric's last value, and the best epoch is kept."""
-    run.log_metrics({f"epoch/{key.replace('/', '_')}": value for key, value in metrics.items()}, number + 1)
+    run.log_metrics({curve_key(key): value for key, value in metrics.items()}, step=number + 1)
+
+
+def curve_key(key: str) -> str:
+    return f"epoch/{key.replace('/', '_')}"
 
 
 def log_seed(run: Run, corpus: Corpus, summary: SeedSummary, predictions: Mapping[str, Predictions]) -> None:
-    for name, predicted in predictions.items():
-        columns = _by_label("probability", corpus, predicted.probabilities)
-        columns |= _by_label("decision", corpus, predicted.decisions)
-        _log_table(run, f"predictions/{name}.parquet", {"id": corpus.splits[name].rows["id"], **columns})
+    for split, predicted in predictions.items():
+        tables.log_predictions(run, corpus, split, predicted)
     run.log_metrics(summary.metrics)
-    log_record(run, "seed.json", summary)
-
-
-def log_manifest(
-    run: Run, corpus: Corpus, recipe: Mapping[str, Any], seeds: Sequence[SeedSummary]
-) -> Manifest:
-    fingerprints = {name: split.fingerprint for name, split in corpus.splits.items()}
-    manifest = Manifest(corpus.task, corpus.labels, fingerprints, recipe, seeds)
-    deviations = {
-        f"{key}_std": value for key, value in manifest.deviations.items() if "_by_label/" not in key
-    }
-    run.log_metrics(manifest.means | deviations)
-    log_record(run, "group.json", manifest)
-    return manifest
-
-
-def log_record(run: Run, path: str, record: Any) -> None:
-    run.log_text(path, json.dumps({"format": FORMAT, **asdict(record)}, indent=1))
-
-
-def read_record(run: Run, path: str) -> dict[str, Any]:
-    with run.file(path) as file:
-        record = json.loads(file.read_bytes())
-    require_format(record.pop("format"), FORMAT, f"Run {run.id}")
-    return record
+    log_document(run, "seed.json", _stored_seed(summary))
 
 
 def read_seed(run: Run) -> SeedSummary:
-    return SeedSummary(**read_record(run, "seed.json"))
+    return _seed_summary(read_document(run, "seed.json", StoredSeed))
+
+
+def has_results(seed_run: Run, predicted: Sequence[str]) -> bool:
+    """Whether a trained seed still has every file that a comparison reads."""
+    if not (seed_run.has_file("seed.json") and tables.has_tables(seed_run, "predictions", predicted)):
+        return False
+    return bool(tables.dynamics_files(seed_run, read_seed(seed_run).epochs))
+
+
+def held_out(corpus: Corpus) -> list[str]:
+    """The splits that a trained seed predicts."""
+    return [split for split in HELD_OUT if split in corpus.splits]
+
+
+def log_manifest(
+    run: Run,
+    corpus: Corpus,
+    recipe: Mapping[str, Any],
+    seeds: Sequence[SeedSummary],
+    predicted: Sequence[str] | None = None,
+) -> Manifest:
+    """Complete a group whose examples and seeds are stored.
+
+    Args:
+        run: The group's run.
+        corpus: Its examples.
+        recipe: Dotted keys and their values. The headline metric is `train.metric`, or else the task's own.
+        seeds: What `log_seed` was given for each seed.
+        predicted: The splits that the seeds have predictions for, if not all the held-out ones.
+    """
+    stored = StoredGroup(
+        task=corpus.task,
+        labels=list(corpus.labels),
+        metric=recipe.get("train.metric") or make_task(corpus.task, corpus.labels).headline.name,
+        fingerprints={name: split.fingerprint for name, split in corpus.splits.items()},
+        predicted=held_out(corpus) if predicted is None else list(predicted),
+        recipe=dict(recipe),
+        seeds=[_stored_seed(seed) for seed in seeds],
+    )
+    manifest = _manifest(stored)
+    spreads = {f"{key}_std": value for key, value in manifest.deviations.items() if "_by_label/" not in key}
+    run.log_metrics(manifest.means | spreads)
+    log_document(run, "group.json", stored)
+    return manifest
 
 
 def read_manifest(run: Run) -> Manifest:
-    record = read_record(run, "group.json")
-    return Manifest(seeds=[SeedSummary(**seed) for seed in record.pop("seeds")], **record)
+    return _manifest(read_document(run, "group.json", StoredGroup))
 
 
 def read_group(run: Run, name: str) -> SeedGroup:
     """Raises LostError without every seed's predictions: a verdict on those that are left could be chosen."""
     try:
         manifest = read_manifest(run)
-        splits = {}
-        for split, fingerprint in manifest.fingerprints.items():
-            with run.file(f"examples/{split}.parquet") as file:
-                splits[split] = _read_split(file, fingerprint)
-        seeds = [_read_whole_seed(run.store, seed, manifest.held_out) for seed in manifest.seeds]
+        splits = {
+            split: tables.read_examples(run, split, fingerprint)
+            for split, fingerprint in manifest.fingerprints.items()
+        }
+        seeds = [_read_whole_seed(run.store, seed, manifest.predicted) for seed in manifest.seeds]
     except LostError as error:
         raise LostError(f"{name} has lost some of its examples or predictions. {error}") from None
     corpus = Corpus(manifest.task, tuple(manifest.labels), splits)
-    return SeedGroup(name, run.id, manifest.recipe, corpus, seeds)
+    return SeedGroup(name, run.id, manifest.recipe, corpus, _with_steps(run, manifest, corpus, seeds))
 
 
 def require_scores(run: Run, manifest: Manifest) -> None:
     """Raises LostError where `read_group` would, but reads no table."""
-    needed = [(run, "examples", list(manifest.fingerprints))]
-    needed += [(Run.get(run.store, seed.run_id), "predictions", manifest.held_out) for seed in manifest.seeds]
-    for owner, folder, splits in needed:
-        if not _has_tables(owner, folder, splits):
-            raise LostError(f"Run {owner.id} has lost its {folder}. {LOST_CURE}")
+    if not tables.has_tables(run, "examples", list(manifest.fingerprints)):
+        raise LostError(f"Run {run.id} has lost its examples. {LOST_CURE}")
+    for seed in manifest.seeds:
+        if not tables.has_tables(Run.get(run.store, seed.run_id), "predictions", manifest.predicted):
+            raise LostError(f"Run {seed.run_id} has lost its predictions. {LOST_CURE}")
 
 
-def file_names(store: Store, uri: str, folder: str) -> set[str]:
-    """What a folder of artifacts holds: nothing, if it is gone."""
-    entries = patient(get_artifact_repository(uri, store.uri)).list_artifacts(folder)
-    return {entry.path.rpartition("/")[2] for entry in entries}
+def log_trial(run: Run, trial: Trial) -> None:
+    stored = StoredTrial(
+        number=trial.number,
+        state=trial.state,
+        params=dict(trial.params),
+        value=trial.value,
+        curve=list(trial.curve),
+        run_id=trial.run_id,
+        effect=trial.effect,
+        same_as=trial.same_as,
+        error=trial.error,
+        seconds=trial.seconds,
+        upsampled=None if trial.upsampled is None else list(trial.upsampled),
+    )
+    log_document(run, "trial.json", stored)
 
 
-def _has_tables(run: Run, folder: str, stems: Sequence[str]) -> bool:
-    return {f"{stem}.parquet" for stem in stems} <= file_names(run.store, run.artifact_uri, folder)
+def read_trial(run: Run) -> Trial:
+    """Raises LostError if the trial's record is gone."""
+    stored = read_document(run, "trial.json", StoredTrial)
+    # JSON has only lists, and Optuna's choices must be hashable.
+    params = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.params.items()}
+    return Trial(
+        number=stored.number,
+        state=stored.state,
+        params=params,
+        value=stored.value,
+        curve=tuple(stored.curve),
+        run_id=stored.run_id,
+        effect=stored.effect,
+        same_as=stored.same_as,
+        error=stored.error,
+        seconds=stored.seconds,
+        upsampled=None if stored.upsampled is None else tuple(stored.upsampled),
+    )
 
 
-def _read_whole_seed(store: Store, summary: SeedSummary, held_out: Sequence[str]) -> Seed:
+def _stored_seed(summary: SeedSummary) -> StoredSeed:
+    return StoredSeed(
+        seed=summary.seed,
+        run_id=summary.run_id,
+        epochs=summary.epochs,
+        metrics=dict(summary.metrics),
+        curves={key: list(curve) for key, curve in summary.curves.items()},
+        thresholds=list(summary.thresholds),
+        steps=summary.steps,
+        seconds=summary.seconds,
+    )
+
+
+def _seed_summary(stored: StoredSeed) -> SeedSummary:
+    return SeedSummary(
+        seed=stored.seed,
+        run_id=stored.run_id,
+        epochs=stored.epochs,
+        metrics=stored.metrics,
+        curves=stored.curves,
+        thresholds=stored.thresholds,
+        steps=stored.steps,
+        seconds=stored.seconds,
+    )
+
+
+def _manifest(stored: StoredGroup) -> Manifest:
+    predicted = stored.predicted
+    if predicted is None:
+        predicted = [split for split in stored.fingerprints if split != "train"]
+    return Manifest(
+        task=stored.task,
+        labels=stored.labels,
+        metric=stored.metric,
+        fingerprints=stored.fingerprints,
+        predicted=predicted,
+        recipe=_with_format_1_defaults(stored.recipe) if stored.format == 1 else stored.recipe,
+        seeds=[_seed_summary(seed) for seed in stored.seeds],
+    )
+
+
+def _with_format_1_defaults(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """Spell out what a format-1 recipe left unsaid, since today's defaults differ."""
+    if "data.format" not in recipe:  # The group was imported.
+        return dict(recipe)
+    defaults = {"train.metric": "f1"}
+    has_annotators = "data.annotator" in recipe or recipe["data.format"] == "mhs"
+    if has_annotators and _was_split_by_rashomon(recipe):
+        defaults["data.split"] = "annotator"
+    return defaults | dict(recipe)
+
+
+def _was_split_by_rashomon(recipe: Mapping[str, Any]) -> bool:
+    """False where the data came with its own splits, or may have, as a folder or a Hub data set does."""
+    if "data.split_column" in recipe or "data.path.validation" in recipe:
+        return False
+    if "data.path.train" in recipe or recipe["data.format"] == "mhs":
+        return True
+    file_suffixes = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".parquet", ".xlsx", ".gz")
+    return PurePath(recipe["data.path"]).suffix.lower() in file_suffixes
+
+
+def _read_whole_seed(store: Store, summary: SeedSummary, predicted: Sequence[str]) -> Seed:
     run = Run.get(store, summary.run_id)
-    predictions = {}
-    for split in held_out:
-        with run.file(f"predictions/{split}.parquet") as file:
-            table = pq.ParquetFile(file).read()
-        predictions[split] = Predictions(_matrix(table, "probability"), _matrix(table, "decision"))
+    predictions = {split: tables.read_predictions(run, split) for split in predicted}
     # Dynamics are the largest files, and so the first to be tidied away. Only the maps need them.
-    has_dynamics = _has_tables(run, "dynamics", [f"epoch_{number}" for number in range(summary.epochs)])
-    epochs = summary.epochs if has_dynamics else 0
+    epoch_files = tables.dynamics_files(run, summary.epochs)
     return Seed(
-        summary.seed, run.id, epochs, summary.curves, predictions, partial(_read_dynamics, run, epochs)
+        seed=summary.seed,
+        run_id=run.id,
+        epochs=len(epoch_files),
+        curves=summary.curves,
+        predictions=predictions,
+        dynamics=partial(tables.read_dynamics, run, epoch_files),
+        steps=summary.steps,
+        seconds=summary.seconds,
     )
 
 
-def _read_split(file: Path, fingerprint: str) -> Split:
-    table = pq.ParquetFile(file).read()
-    targets = _matrix(table, "gold") if table.num_columns > len(ROW_COLUMNS) else None
-    return Split(table.select(ROW_COLUMNS).to_pandas(), targets, fingerprint)
-
-
-def _read_dynamics(run: Run, epochs: int) -> Iterator[Dynamics]:
-    with run.file("dynamics") as folder:
-        cells = _read_columns(folder / "epoch_0.parquet", "row", "label")
-        for number in range(epochs):
-            yield Dynamics(
-                *cells, *_read_columns(folder / f"epoch_{number}.parquet", "probability", "correct")
-            )
-
-
-def _read_columns(file: Path, *names: str) -> list[np.ndarray]:
-    return [column.to_numpy() for column in pq.ParquetFile(file).read(names, use_threads=False).columns]
-
-
-def _by_label(kind: str, corpus: Corpus, values: np.ndarray) -> dict[str, np.ndarray]:
-    return {f"{kind}:{label}": column for label, column in zip(corpus.labels, values.T, strict=True)}
-
-
-def _matrix(table: pa.Table, kind: str) -> np.ndarray:
-    return np.column_stack(
-        [table[name].to_numpy() for name in table.column_names if name.startswith(f"{kind}:")]
-    )
-
-
-def _log_table(run: Run, path: str, columns: Mapping[str, pd.Series | np.ndarray]) -> None:
-    table = pa.table(dict(columns), metadata={"rashomon.format": str(FORMAT)})
-    run.log_file(path, partial(pq.write_table, table, compression="zstd", use_dictionary=False))
+def _with_steps(run: Run, manifest: Manifest, corpus: Corpus, seeds: list[Seed]) -> list[Seed]:
+    """Format 1 did not count optimizer steps. It took one for each batch of rows, upsampled ones included."""
+    batch_size = manifest.recipe.get("train.batch_size")
+    if batch_size is None or all(seed.steps is not None for seed in seeds):
+        return seeds
+    rows = int(run.params().get("count.train_rows_upsampled", len(corpus.splits["train"].rows)))
+    steps_per_epoch = math.ceil(rows / batch_size)
+    return [
+        replace(seed, steps=seed.steps or summary.epochs * steps_per_epoch)
+        for seed, summary in zip(seeds, manifest.seeds, strict=True)
+    ]

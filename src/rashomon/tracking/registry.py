@@ -14,9 +14,8 @@ from mlflow.exceptions import MlflowException
 
 from rashomon.spec.errors import LostError, UserError, nearest
 from rashomon.spec.secrets import redact
-from rashomon.tracking.formats import file_names
 from rashomon.tracking.outages import patiently
-from rashomon.tracking.runs import LOST_CURE, Run, all_pages, fetched
+from rashomon.tracking.runs import LOST_CURE, Run, all_pages, fetched, file_names
 from rashomon.tracking.store import Store, machine_lock, unless_it_exists
 
 OURS = "tags.`rashomon.seeds` LIKE '%'"
@@ -43,6 +42,11 @@ class Version:
     @property
     def is_served(self) -> bool:
         return "rashomon.served_seed" in self.tags
+
+    @property
+    def metric(self) -> str:
+        """The name of its headline metric. Format 1 knew only one."""
+        return self.tags.get("rashomon.metric", "f1")
 
     @property
     def run(self) -> Run:

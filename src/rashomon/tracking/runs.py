@@ -1,5 +1,6 @@
 """One MLflow run: writing to it, reading from it, and finding others."""
 
+import json
 import logging
 import re
 import time
@@ -16,6 +17,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from rashomon.spec.errors import LostError
 from rashomon.spec.recipe import digest
+from rashomon.spec.records import Split
 from rashomon.spec.secrets import redact
 from rashomon.tracking.outages import patient, patiently
 from rashomon.tracking.scratch import scratch_folder
@@ -61,10 +63,13 @@ class Run:
     def tag(self, **tags: object) -> None:
         self.store.client.log_batch(self.id, tags=[entities.RunTag(*tag) for tag in _tags(tags).items()])
 
+    def params(self) -> dict[str, str]:
+        return self.store.client.get_run(self.id).data.params
+
     @patiently
     def log_params(self, params: Mapping[str, Any]) -> None:
         """Those that a resumed run already has are left as they are."""
-        known = self.store.client.get_run(self.id).data.params
+        known = self.params()
         new = [
             entities.Param(key, redact(str(value))[:6000])
             for key, value in params.items()
@@ -76,6 +81,20 @@ class Run:
         now = _milliseconds()  # Fixed before any retry, so that the store sees a repeat as one.
         batch = [entities.Metric(_metric_key(key), value, now, step) for key, value in metrics.items()]
         self.store.client.log_batch(self.id, metrics=batch)
+
+    def log_datasets(self, splits: Mapping[str, Split], source: str) -> None:
+        """So that the UI shows each split's origin, size and fingerprint."""
+        inputs = []
+        for name, split in splits.items():
+            dataset = entities.Dataset(
+                name=name,
+                digest=split.fingerprint[:36],
+                source_type="local",
+                source=json.dumps({"uri": redact(source)}),
+                profile=json.dumps({"num_rows": len(split.rows)}),
+            )
+            inputs.append(entities.DatasetInput(dataset, [entities.InputTag("mlflow.data.context", name)]))
+        self.store.client.log_inputs(self.id, inputs)
 
     @patiently
     def log_file(self, path: str, write: Callable[[Path], object]) -> None:
@@ -190,6 +209,11 @@ def fetched(store: Store, uri: str, path: str) -> Iterator[Path]:
             if str(folder / path) not in str(error):
                 raise
             raise _lost(uri, f"a file in {path}") from error
+
+
+def file_names(store: Store, uri: str, folder: str) -> set[str]:
+    """What a folder of artifacts holds: nothing, if it is gone."""
+    return {entry.path.rpartition("/")[2] for entry in _repository(store, uri).list_artifacts(folder)}
 
 
 def has_logged_model(store: Store, model_id: str) -> bool:

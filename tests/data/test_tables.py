@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rashomon.data.readers import files, tables
-from rashomon.data.readers.headers import Wanted
+from rashomon.data.readers.headers import Columns
 from rashomon.data.readers.tables import read_table
 from rashomon.spec.errors import UserError
 
-WANTED = Wanted(("text", "who"))
+WANTED = Columns(("text", "who"))
 CLEAN = 'text,who\nNA,007\nnull,7\n"Say ""café"", twice\nplease",None\n'
 CELLS = [["NA", "007"], ["null", "7"], ['Say "café", twice\nplease', "None"]]
 FRAME = pd.DataFrame(CELLS, columns=["text", "who"])
@@ -70,7 +70,7 @@ def test_an_open_quote_in_a_tsv_swallows_no_rows(write, last):
 
 
 def test_a_single_column_keeps_empty_and_quoted_cells(write):
-    table = read_table(write('text\n""\n"one\ntwo"\ntext\n', "a.tsv"), Wanted(("text",)))
+    table = read_table(write('text\n""\n"one\ntwo"\ntext\n', "a.tsv"), Columns(("text",)))
     assert table.cells["text"].tolist() == ["", "one\ntwo", "text"]
 
 

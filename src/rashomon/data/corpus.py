@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rashomon.data.findings import Tally, place, refuse
+from rashomon.data.findings import Findings, place, refuse
 from rashomon.data.identity import example_ids, gold_names, make_split
 from rashomon.data.labels import Gold, from_columns, from_names
 from rashomon.data.limits import MAX_ANNOTATORS, require_at_most
@@ -18,25 +18,25 @@ from rashomon.spec.records import SPLITS, Corpus, Split, TaskKind
 
 
 def load_corpus(data: Data) -> Corpus:
-    data, tally = sources.with_defaults(data), Tally()
+    data, findings = sources.with_defaults(data), Findings()
     _refuse_idle_keys(data)
     if data.format in valueeval.EDITIONS:
-        source = valueeval.read_source(data, tally)
+        source = valueeval.read_source(data, findings)
         # The official scores count every row, so none may go.
-        tally.add("empty_texts_kept", (source.rows["text"] == "").sum(), "Rows kept with an empty text")
+        findings.add("empty_texts_kept", (source.rows["text"] == "").sum(), "Rows kept with an empty text")
         rows = source.rows
     else:
-        source = sources.read_source(data, tally)
-        rows = _filtered(source.rows, data, tally)
-    gold = _gold(rows, source.task, data, tally)
+        source = sources.read_source(data, findings)
+        rows = _filtered(source.rows, data, findings)
+    gold = _gold(rows, source.task, data, findings)
     # Rows with no label are left out after splitting, so that gaps in a label column move no other row.
     rows = rows.assign(split=_assigned(rows, gold, data))
-    splits = _splits(rows, gold, data, tally)
-    _describe(Corpus(gold.task, gold.labels, splits), tally)
+    splits = _splits(rows, gold, data, findings)
+    _describe(Corpus(gold.task, gold.labels, splits), findings)
     if data.majority_vote:
-        splits["train"] = _voted(splits["train"], gold, tally)
-    tally.counts |= {f"{name}_rows": len(split.rows) for name, split in splits.items()}
-    return Corpus(gold.task, gold.labels, splits, tally.counts, tuple(tally.notes))
+        splits["train"] = _voted(splits["train"], gold, findings)
+    findings.counts |= {f"{name}_rows": len(split.rows) for name, split in splits.items()}
+    return Corpus(gold.task, gold.labels, splits, findings.counts, tuple(findings.notes), data.text_columns)
 
 
 def _refuse_idle_keys(data: Data) -> None:
@@ -61,18 +61,20 @@ def _refuse_set(data: Data, idle: dict[str, str]) -> None:
             raise UserError(f"data.{key} cannot apply, because {reason}. Remove it.")
 
 
-def _filtered(rows: pd.DataFrame, data: Data, tally: Tally) -> pd.DataFrame:
-    rows = tally.leave_out(rows, rows["text"] == "", "empty_texts", "Rows left out for an empty text")
+def _filtered(rows: pd.DataFrame, data: Data, findings: Findings) -> pd.DataFrame:
+    rows = findings.leave_out(rows, rows["text"] == "", "empty_texts", "Rows left out for an empty text")
     if data.id:
         copies = rows.duplicated()
-        rows = tally.leave_out(rows, copies, "repeated_ids", "Rows merged with an equal row of the same id")
+        rows = findings.leave_out(
+            rows, copies, "repeated_ids", "Rows merged with an equal row of the same id"
+        )
         if (clash := rows.duplicated(["split", "id"])).any():
             first = place(rows["id"] == rows["id"][clash].iloc[0])
             cure = "Make ids unique, or remove data.id; a column of text ids belongs in data.group."
             refuse(rows["id"], clash, f"the id {{}} also names another example, at {first}. {cure}")
     if data.annotator:
         unknown = rows["annotator"] == ""
-        rows = tally.leave_out(rows, unknown, "empty_annotators", "Rows left out for an empty annotator")
+        rows = findings.leave_out(rows, unknown, "empty_annotators", "Rows left out for an empty annotator")
         ratings = rows["annotator"].value_counts()
         few = ratings.index[ratings < (data.min_ratings or 1)]
         cure = f"Check that {data.annotator!r} names people, or raise data.min_ratings."
@@ -83,10 +85,10 @@ def _filtered(rows: pd.DataFrame, data: Data, tally: Tally) -> pd.DataFrame:
                 "Lower data.min_ratings."
             )
         what = f"Rows left out from annotators with fewer than {data.min_ratings} ratings"
-        rows = tally.leave_out(rows, rows["annotator"].isin(few), "rows_of_rare_annotators", what)
-        tally.counts |= {"annotators": len(ratings) - len(few), "annotators_left_out": len(few)}
+        rows = findings.leave_out(rows, rows["annotator"].isin(few), "rows_of_rare_annotators", what)
+        findings.counts |= {"annotators": len(ratings) - len(few), "annotators_left_out": len(few)}
     if rows.empty:
-        raise UserError(" ".join([f"{data.path} has no rows to train on.", *tally.notes]))
+        raise UserError(" ".join([f"{data.path} has no rows to train on.", *findings.notes]))
     return rows
 
 
@@ -106,38 +108,38 @@ def _assigned(rows: pd.DataFrame, gold: Gold, data: Data) -> np.ndarray:
     return split
 
 
-def _gold(rows: pd.DataFrame, task: TaskKind | None, data: Data, tally: Tally) -> Gold:
+def _gold(rows: pd.DataFrame, task: TaskKind | None, data: Data, findings: Findings) -> Gold:
     cells = rows.filter(regex=f"^{sources.LABEL}").rename(
         columns=lambda name: name.removeprefix(sources.LABEL)
     )
     if task:
         return from_columns(cells, task)
-    gold = from_names(cells.iloc[:, 0], data.label_separator, data.classes, tally)
+    gold = from_names(cells.iloc[:, 0], data.label_separator, data.classes, findings)
     if not data.label_separator:
         return gold
     # An empty list is an answer, unless a given test split has nothing else.
     test = (rows["split"] == "test").to_numpy()
     withheld = test & gold.blank[test].all()
-    tally.add("empty_label_lists", (gold.blank & ~withheld).sum(), "Empty label cells read as no label")
+    findings.add("empty_label_lists", (gold.blank & ~withheld).sum(), "Empty label cells read as no label")
     return replace(gold, blank=withheld)
 
 
-def _splits(rows: pd.DataFrame, gold: Gold, data: Data, tally: Tally) -> dict[str, Split]:
+def _splits(rows: pd.DataFrame, gold: Gold, data: Data, findings: Findings) -> dict[str, Split]:
     test = (rows["split"] == "test").to_numpy()
     withheld = test & gold.blank[test].all()
-    tally.add("unlabelled_test_rows", withheld.sum(), "Test rows that have no labels and get no scores")
+    findings.add("unlabelled_test_rows", withheld.sum(), "Test rows that have no labels and get no scores")
     unlabelled = pd.Series(gold.blank & ~withheld, rows.index)
     rows = rows.assign(at=np.arange(len(rows)), gold=gold_names(gold.targets, gold.labels))
-    rows = tally.leave_out(rows, unlabelled, "empty_labels", "Rows left out for an empty label")
+    rows = findings.leave_out(rows, unlabelled, "empty_labels", "Rows left out for an empty label")
     splits = {}
     for name in SPLITS:
         part = rows[(rows["split"] == name).to_numpy()].reset_index(drop=True)
         if part.empty and name == "test":
-            tally.notes.append("There is no test split.")
+            findings.notes.append("There is no test split.")
             continue
         if part.empty or not gold.labels:
             cure = "Give it labelled rows: more data, or other data.ratios."
-            raise UserError(" ".join([f"The {name} split is empty. {cure}", *tally.notes]))
+            raise UserError(" ".join([f"The {name} split is empty. {cure}", *findings.notes]))
         if (part["id"] == "").all():
             # Repeats are numbered in an order of their own, not the file's.
             part = part.sort_values(["gold", "context", "group"])
@@ -150,35 +152,35 @@ def _splits(rows: pd.DataFrame, gold: Gold, data: Data, tally: Tally) -> dict[st
     return splits
 
 
-def _describe(corpus: Corpus, tally: Tally) -> None:
+def _describe(corpus: Corpus, findings: Findings) -> None:
     splits, labels = corpus.splits, corpus.labels
     rows = pd.concat({name: split.rows[["text", "annotator"]] for name, split in splits.items()})
     rows["text"] = text_keys(rows["text"])
     pairs = rows.reset_index(level=0, names=["split", "row"])
     repeats = pairs.duplicated()
     what = "repeat an annotator's text" if (rows["annotator"] != "").any() else "repeat a text"
-    tally.add("repeats", repeats.sum(), f"Rows that {what} within a split, all kept")
+    findings.add("repeats", repeats.sum(), f"Rows that {what} within a split, all kept")
     shared = rows.duplicated().to_numpy() & ~repeats.to_numpy()
-    tally.add(
+    findings.add(
         "repeats_across_splits", shared.sum(), f"Held-out rows that {what} of an earlier split, all kept"
     )
     train = splits["train"].rows
     for name, split in splits.items():
         if name != "train":
             seen = seen_share(corpus, name)
-            tally.counts[f"{name}_texts_seen_share"] = seen
+            findings.counts[f"{name}_texts_seen_share"] = seen
             if seen:
-                tally.notes.append(f"{seen:.1%} of {name} rows have a text that is also in training.")
+                findings.notes.append(f"{seen:.1%} of {name} rows have a text that is also in training.")
             unseen = ~split.rows["annotator"].isin(train["annotator"].unique())
             what = f"{name.capitalize()} rows by annotators with no training row"
-            tally.add(f"{name}_rows_of_unseen_annotators", unseen.sum(), what)
+            findings.add(f"{name}_rows_of_unseen_annotators", unseen.sum(), what)
         if split.targets is not None:
             missing = [labels[index] for index in np.flatnonzero(split.targets.sum(axis=0) == 0)]
             listed = ", ".join(map(repr, missing[:10])) + (", ..." if len(missing) > 10 else "")
-            tally.add(f"{name}_missing_labels", len(missing), f"Labels with no {name} row ({listed})")
+            findings.add(f"{name}_missing_labels", len(missing), f"Labels with no {name} row ({listed})")
 
 
-def _voted(train: Split, gold: Gold, tally: Tally) -> Split:
+def _voted(train: Split, gold: Gold, findings: Findings) -> Split:
     """One row a text. A tie goes to the class that is commoner in training, or to a label's presence."""
     ratings = train.rows.assign(text=one_form(train.rows["text"]))
     keys = [ratings["text"], ratings["context"]]
@@ -191,6 +193,6 @@ def _voted(train: Split, gold: Gold, tally: Tally) -> Split:
         targets, tied = shares >= 0.5, (shares == 0.5).any(axis=1)
     rows = ratings.drop_duplicates(["text", "context"]).sort_values(["text", "context"])
     rows = rows.assign(annotator="", id=example_ids(rows["text"], [""] * len(rows)))
-    tally.add("rows_merged_by_vote", len(train.rows) - len(rows), "Training rows merged by majority vote")
-    tally.add("tied_votes", tied.sum(), "Training texts with a tied vote")
+    findings.add("rows_merged_by_vote", len(train.rows) - len(rows), "Training rows merged by majority vote")
+    findings.add("tied_votes", tied.sum(), "Training texts with a tied vote")
     return make_split(rows, targets, gold.labels)

@@ -8,7 +8,7 @@ from rashomon.spec.errors import UserError
 
 
 @dataclass
-class Tally:
+class Findings:
     counts: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 

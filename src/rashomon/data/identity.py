@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from rashomon.spec.records import ROW_COLUMNS, Split
+from rashomon.spec.records import ROW_COLUMNS, SLICE_PREFIX, Split
 
 
 def stable_hash(*parts: str) -> bytes:
@@ -36,7 +36,8 @@ def gold_names(targets: np.ndarray, labels: Sequence[str]) -> list[str]:
 
 def make_split(rows: pd.DataFrame, targets: np.ndarray | None, labels: Sequence[str]) -> Split:
     """The rows, in their order, with a fingerprint. Absent `ROW_COLUMNS` are left empty."""
-    rows = rows.reindex(columns=list(ROW_COLUMNS), fill_value="").astype("str").reset_index(drop=True)
+    slices = [name for name in rows if name.startswith(SLICE_PREFIX)]
+    rows = rows.reindex(columns=[*ROW_COLUMNS, *slices], fill_value="").astype("str").reset_index(drop=True)
     targets = None if targets is None else np.ascontiguousarray(targets, dtype=np.float32)
     gold = ["unlabelled"] * len(rows) if targets is None else gold_names(targets, labels)
     hashes = map(stable_hash, *(rows[name].tolist() for name in ("id", "text", "annotator")), gold)

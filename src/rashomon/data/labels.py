@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rashomon.data.findings import Tally, refuse
+from rashomon.data.findings import Findings, refuse
 from rashomon.data.limits import MAX_LABELS, MAX_TARGETS, require_at_most
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.records import TaskKind
@@ -35,7 +35,9 @@ def label_key(name: str) -> str:
     return _TRUTH.get(name, name)
 
 
-def from_names(cells: pd.Series, separator: str | None, classes: Sequence[str] | None, tally: Tally) -> Gold:
+def from_names(
+    cells: pd.Series, separator: str | None, classes: Sequence[str] | None, findings: Findings
+) -> Gold:
     """One column: a class in each cell, or with a separator any number of labels."""
     codes, distinct = pd.factorize(cells)
     if separator is None:
@@ -64,7 +66,7 @@ def from_names(cells: pd.Series, separator: str | None, classes: Sequence[str] |
         refuse_name(name, f"the label {name!r} is not in data.classes. {nearest(name, labels)}")
     merged = [name for name in names if _plain(name) not in labels and not _NUMBER.fullmatch(label_key(name))]
     spellings = ", ".join(map(repr, merged[:5]))
-    tally.add(
+    findings.add(
         "labels_respelled", counts[merged].sum(), f"Labels merged with one in another case ({spellings})"
     )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from rashomon.data.labels import label_key
-from rashomon.data.readers.headers import Wanted, fold
+from rashomon.data.readers.headers import Columns, fold
 from rashomon.data.readers.tables import read_table
 from rashomon.data.splits import split_name
 from rashomon.spec.errors import UserError
@@ -37,7 +37,7 @@ train:
 
 
 def starter_recipe(path: Path, recipe_folder: Path) -> str:
-    cells = read_table(path, Wanted(others=True)).cells
+    cells = read_table(path, Columns(others=True)).cells
     if len(cells) < 2 or cells.shape[1] < 2:
         raise UserError(f"{path} needs a header, a column of texts, a column of labels and some rows.")
     text = _named(cells, _TEXT) or cells.apply(lambda column: column.str.len().mean()).idxmax()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rashomon.data.identity import example_ids
-from rashomon.data.readers.headers import Wanted, fold
+from rashomon.data.readers.headers import Columns, fold
 from rashomon.data.readers.sources import read_unlabelled, table_rows, with_defaults
 from rashomon.data.readers.tables import read_table
 from rashomon.data.readers.valueeval import EDITIONS
@@ -51,7 +51,7 @@ def input_rows(cells: pd.DataFrame, data: Data, origin: str | Path) -> pd.DataFr
     """`ROW_COLUMNS` from a table with some of the `input_columns`, be it a file or a request."""
     edition = EDITIONS.get(data.format)
     if edition and any(key in cells for key in edition.keys):
-        Wanted(edition.keys + edition.texts).positions(cells.columns, origin)
+        Columns(edition.keys + edition.texts).positions(cells.columns, origin)
         edition.unique_ids(cells)
         rows = edition.rows(cells, data.context).join(cells[list(edition.keys)])
     elif edition and all(name in cells for name in edition.texts):
@@ -129,7 +129,7 @@ def _column(cells: pd.DataFrame, data: Data, own_name: str | None, plain_name: s
 def _cells(path: Path, data: Data) -> pd.DataFrame:
     edition = EDITIONS.get(data.format)
     try:
-        cells = read_table(path, Wanted(optional=input_columns(data)), data.encoding).cells
+        cells = read_table(path, Columns(optional=input_columns(data)), data.encoding).cells
     except UserError:
         if not data.columns:
             raise
@@ -138,7 +138,7 @@ def _cells(path: Path, data: Data) -> pd.DataFrame:
         if is_official or _column(cells, data, data.text, "text"):
             return cells
     # The file has no header, as in training; or else this raises an error that lists its columns.
-    wanted = Wanted((data.text,), tuple(filter(None, (data.annotator, data.id, data.group))))
+    wanted = Columns((data.text,), tuple(filter(None, (data.annotator, data.id, data.group))))
     return read_unlabelled(path, wanted, data, None).cells
 
 

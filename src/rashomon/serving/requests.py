@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rashomon.data.readers.headers import Wanted
+from rashomon.data.readers.headers import Columns
 from rashomon.data.readers.sources import with_defaults
 from rashomon.data.readers.tables import from_arrow
 from rashomon.serving.files import input_columns, input_rows, spelled_as_in_training
@@ -23,7 +23,7 @@ def read_request(request: Any, data: Data, annotators: Sequence[str]) -> pd.Data
     """`ROW_COLUMNS` for each text, under the request's own index. `annotators` are those of training."""
     data = with_defaults(data)
     table = _table(request, data.text)
-    wanted = Wanted(optional=input_columns(data))
+    wanted = Columns(optional=input_columns(data))
     columns = {}
     for name, position in wanted.positions(list(map(str, table.columns)), ORIGIN).items():
         names_people = name in (data.annotator, "annotator")

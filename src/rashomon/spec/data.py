@@ -1,10 +1,13 @@
 """A recipe's `data` section: where the examples are, how to read them and how to split them."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from rashomon.spec.documents import Section
+
+UNSETTLED = "???"
+"""What `rashomon init` writes for a key that it cannot tell from the data."""
 
 
 class SplitPaths(Section):
@@ -27,8 +30,8 @@ class Data(Section):
     """The encoding of text files, such as `cp1252` or `utf-16`."""
     columns: tuple[str, ...] | None = None
     """Column names, in order, for a file with no header."""
-    text: str = "text"
-    """The column of texts."""
+    text: str | tuple[str, ...] = "text"
+    """The column of texts, or a list of columns: a pair, or the turns of a dialogue."""
     label: str | tuple[str, ...] | None = None
     """One column (multi-class) or a list of 0/1 columns (multi-label). `table` defaults to `label`;
     for `mhs` it is the dimension, by default `hatespeech`."""
@@ -43,6 +46,8 @@ class Data(Section):
     group: str | None = None
     """A column, such as a document id, whose rows stay together in a split by text and in the
     bootstrap. By default the text. Groups that share a text are joined."""
+    slices: tuple[str, ...] | None = None
+    """Columns to store with the examples and to score by. No other column is stored."""
     min_ratings: PositiveInt | None = None
     """Leave out annotators with fewer ratings. By default 20 for `mhs`, else 1."""
     split: Literal["annotator", "text"] | None = None
@@ -58,3 +63,24 @@ class Data(Section):
     """How many preceding sentences of the same document the encoder also reads."""
     majority_vote: bool = False
     """Train on one row a text, with its most frequent training label."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unsettled(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        unsettled = [f"data.{key}" for key, value in keys.items() if value == UNSETTLED]
+        if unsettled:
+            raise ValueError(
+                f"`rashomon init` could not tell {' or '.join(unsettled)} from the data, and wrote "
+                f"{UNSETTLED}. Replace that with one of the choices that the recipe's comment lists."
+            )
+        return keys
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        return (self.text,) if isinstance(self.text, str) else self.text
+
+    @property
+    def has_annotators(self) -> bool:
+        return bool(self.annotator) or self.format == "mhs"

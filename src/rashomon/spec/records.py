@@ -21,17 +21,22 @@ HEADLINE = (*HEADLINE_SCORES, *SEEN_SHARES.values())
 ROW_COLUMNS = ("id", "text", "context", "annotator", "group")
 SLICE_PREFIX = "slice:"
 """Starts the name of each further column that a split's rows keep, to be scored by."""
+ADAPTATION_RATINGS = 20
+"""The most ratings by a held-out annotator that are set aside for a model to adapt to them."""
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
     rows: pd.DataFrame
     """`ROW_COLUMNS` on a range index, all text, "" where one does not apply. Ids are unique. `context`
-    holds the preceding sentences, nearest first. Rows of one `group` are resampled together."""
+    holds the preceding sentences, nearest first. Rows of one `group` are resampled together. A `text` of
+    several columns holds them as `cells.join_parts` joins them. Any further column is a slice, and its
+    name starts with `SLICE_PREFIX`."""
     targets: np.ndarray | None
     """(n, outputs) float32, one-hot for multi-class labels; None where the split has no labels."""
     fingerprint: str
-    """A hash of the ids, texts, annotators and gold label names. Row order and context do not count."""
+    """A hash of the ids, texts, annotators and gold label names. Row order, context and slices do
+    not count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,12 @@ class Corpus:
     """What reading found, such as `rows_read` and each kind of row left out. Logged with the run."""
     notes: tuple[str, ...] = ()
     """The same for people, a sentence each."""
+    text_columns: tuple[str, ...] = ()
+    """The columns that the texts were read from, one for each part. Empty where they are not known."""
+    adaptation: Split | None = None
+    """With `split: new_annotators`, up to `ADAPTATION_RATINGS` ratings by each held-out annotator. A model
+    may be fitted to them, and they are never scored. None is of a held-out text. Each annotator's rows
+    stand together, in the order in which they are to be used."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from rashomon.models.inference import best_device, text_vectors
 from rashomon.models.tokens import Inputs, tokenise, unknown_share
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Model, Recipe, digest
-from rashomon.spec.records import Corpus
+from rashomon.spec.records import ROW_COLUMNS, Corpus
 from rashomon.tasks import Task, make_task
 
 NOTABLE_UNKNOWN_SHARE = 0.01
@@ -82,7 +82,10 @@ def prepare(corpus: Corpus, model: Model) -> Setup:
     classifier = Classifier(encoder, design)
     arrays = [parameter.detach().numpy() for parameter in encoder.parameters()]
     for name, split in corpus.splits.items():
-        arrays += [pd.util.hash_pandas_object(split.rows).to_numpy(), inputs[name].sequences.ids.numpy()]
+        arrays += [
+            pd.util.hash_pandas_object(split.rows[list(ROW_COLUMNS)]).to_numpy(),
+            inputs[name].sequences.ids.numpy(),
+        ]
     checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     fingerprints = [split.fingerprint for split in corpus.splits.values()]
     key = digest(checksums, fingerprints, corpus.task, corpus.labels, vars(design), model.frozen)

@@ -11,7 +11,7 @@ SEARCHED_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Columns:
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     others: bool = False

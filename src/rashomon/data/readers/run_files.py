@@ -7,7 +7,7 @@ import pandas as pd
 
 from rashomon.data.findings import refuse
 from rashomon.data.labels import numbers
-from rashomon.data.readers.headers import Wanted
+from rashomon.data.readers.headers import Columns
 from rashomon.data.readers.tables import read_table
 from rashomon.data.readers.valueeval import EDITIONS, Edition
 from rashomon.spec.errors import UserError
@@ -41,7 +41,7 @@ def read_run(truth_dir: Path, run_file: Path) -> tuple[TaskKind, tuple[str, ...]
 
 def _edition(truth_file: Path) -> Edition:
     keys = tuple(edition.keys[0] for edition in EDITIONS.values())
-    header = read_table(truth_file, Wanted(optional=keys)).cells.columns
+    header = read_table(truth_file, Columns(optional=keys)).cells.columns
     for edition in EDITIONS.values():
         if edition.keys[0] in header:
             return edition

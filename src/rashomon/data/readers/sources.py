@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from rashomon.data.findings import Tally, refuse
+from rashomon.data.findings import Findings, refuse
 from rashomon.data.readers import hub
-from rashomon.data.readers.headers import Wanted
+from rashomon.data.readers.headers import Columns
 from rashomon.data.readers.tables import Table, from_arrow, read_table
 from rashomon.data.splits import given_splits, split_name
+from rashomon.spec.cells import join_parts
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.records import SPLITS, TaskKind
+from rashomon.spec.records import SLICE_PREFIX, SPLITS, TaskKind
 
 LABEL = "label:"
 
@@ -38,20 +39,23 @@ def with_defaults(data: Data) -> Data:
     return data.model_copy(update=unset)
 
 
-def read_source(data: Data, tally: Tally) -> Source:
+def read_source(data: Data, findings: Findings) -> Source:
     labels = _label_columns(data)
-    others = tuple(filter(None, (data.text, data.annotator, data.id, data.group, data.split_column)))
-    if not labels or len({*labels, data.text}) <= len(labels):
+    slices = data.slices or ()
+    named = (*data.text_columns, data.annotator, data.id, data.group, data.split_column, *slices)
+    others = tuple(filter(None, named))
+    if not labels or len({*labels} - {*data.text_columns}) < len(labels):
         raise UserError("data.label must name one column or more, each once, and not the column of texts.")
-    tables = _tables(data, Wanted((*others, *labels)), Wanted(others, labels), tally)
+    tables = _tables(data, Columns((*others, *labels)), Columns(others, labels), findings)
     parts = {}
     for split, table in tables.items():
         if any(label in table.cells for label in labels):
-            Wanted(labels).positions(table.cells.columns, f"The {split} split")  # All of them, or none.
+            Columns(labels).positions(table.cells.columns, f"The {split} split")  # All of them, or none.
         cells = table.cells.reindex(columns=list(labels), fill_value="").add_prefix(LABEL)
+        cells = cells.join(table.cells[list(slices)].add_prefix(SLICE_PREFIX))
         given = given_splits(table.cells[data.split_column]) if data.split_column else split
         parts[split] = pd.concat([table_rows(table.cells, data), cells], axis="columns").assign(split=given)
-    rows = joined(parts, list(tables.values()), tally)
+    rows = joined(parts, list(tables.values()), findings)
     for column, name in (("id", data.id), ("group", data.group)):
         if name:
             refuse(
@@ -60,17 +64,17 @@ def read_source(data: Data, tally: Tally) -> Source:
     return Source(rows, None if isinstance(data.label, str) else "multi_label")
 
 
-def joined(parts: dict[str, pd.DataFrame], tables: list[Table], tally: Tally) -> pd.DataFrame:
+def joined(parts: dict[str, pd.DataFrame], tables: list[Table], findings: Findings) -> pd.DataFrame:
     rows = pd.concat(parts)
-    tally.counts["rows_read"] = len(rows)
+    findings.counts["rows_read"] = len(rows)
     skipped = sum(table.skipped for table in tables)
-    tally.add("lines_skipped", skipped, "Titles, blank rows and repeated headers skipped")
+    findings.add("lines_skipped", skipped, "Titles, blank rows and repeated headers skipped")
     return rows
 
 
 def table_rows(cells: pd.DataFrame, data: Data) -> pd.DataFrame:
     """`ROW_COLUMNS` from the columns that the recipe names, where the table has them."""
-    text = cells[data.text]
+    text = join_parts([cells[name] for name in data.text_columns])
     names = {name: _names(cells[name]) for name in (data.id, data.annotator, data.group) if name in cells}
     rows = pd.DataFrame({"id": names.get(data.id, ""), "text": text, "context": ""})
     rows = rows.assign(annotator=names.get(data.annotator, ""), group=names.get(data.group, text))
@@ -101,7 +105,7 @@ def preceding(texts: pd.Series, documents: pd.Series, count: int) -> pd.Series:
     return context
 
 
-def read_unlabelled(path: Path, wanted: Wanted, data: Data, sheet: str | None) -> Table:
+def read_unlabelled(path: Path, wanted: Columns, data: Data, sheet: str | None) -> Table:
     """A table that may lack the label columns, even where `data.columns` lists them."""
     rest = [name for name in data.columns or () if name not in _label_columns(data)]
     try:
@@ -117,7 +121,7 @@ def _label_columns(data: Data) -> tuple[str, ...]:
     return (data.label,) if isinstance(data.label, str) else data.label or ()
 
 
-def _tables(data: Data, labelled: Wanted, test: Wanted, tally: Tally) -> dict[str, Table]:
+def _tables(data: Data, labelled: Columns, test: Columns, findings: Findings) -> dict[str, Table]:
     """The table of each given split, or a single one under ""."""
 
     def read(path: str, split: str) -> Table:
@@ -144,7 +148,7 @@ def _tables(data: Data, labelled: Wanted, test: Wanted, tally: Tally) -> dict[st
         if (split := split_name(name)) and split not in tables:
             tables[split] = from_arrow(table, test if split == "test" else labelled, f"{data.path} ({name})")
         else:
-            tally.add(f"rows_in_{name}", table.num_rows, f"Rows left out in the further split {name!r}")
+            findings.add(f"rows_in_{name}", table.num_rows, f"Rows left out in the further split {name!r}")
     if "train" not in tables:
         raise UserError(f"{data.path} has no split named train, only {', '.join(splits)}.")
     return tables

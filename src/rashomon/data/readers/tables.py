@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from rashomon.data.limits import MAX_BYTES, MAX_ROWS, require_at_most, too_many
 from rashomon.data.readers.files import json_lines, require_file, suffix, text_lines
-from rashomon.data.readers.headers import SEARCHED_ROWS, Wanted, fold
+from rashomon.data.readers.headers import SEARCHED_ROWS, Columns, fold
 from rashomon.spec.cells import tidy
 from rashomon.spec.errors import UserError, nearest
 
@@ -37,7 +37,7 @@ class Table:
 
 def read_table(
     path: Path,
-    wanted: Wanted,
+    wanted: Columns,
     encoding: str = "utf-8",
     sheet: str | None = None,
     columns: Sequence[str] | None = None,
@@ -59,14 +59,14 @@ def read_table(
     return _delimited(path, wanted, encoding, columns)
 
 
-def from_arrow(table: pa.Table, wanted: Wanted, origin: str | Path) -> Table:
+def from_arrow(table: pa.Table, wanted: Columns, origin: str | Path) -> Table:
     require_at_most(MAX_ROWS, table.num_rows, f"rows in {origin}", _SAMPLE)
     positions = wanted.positions(table.column_names, origin)
     cells = {name: list(map(_text, table.column(index).to_pylist())) for name, index in positions.items()}
     return Table(_frame(cells, f"{origin}, row", range(1, table.num_rows + 1)))
 
 
-def _parquet(path: Path, wanted: Wanted) -> Table:
+def _parquet(path: Path, wanted: Columns) -> Table:
     try:
         with pq.ParquetFile(path) as file:
             require_at_most(MAX_ROWS, file.metadata.num_rows, f"rows in {path}", _SAMPLE)
@@ -77,7 +77,7 @@ def _parquet(path: Path, wanted: Wanted) -> Table:
     return from_arrow(table, wanted, path)
 
 
-def _json(path: Path, wanted: Wanted, encoding: str) -> Table:
+def _json(path: Path, wanted: Columns, encoding: str) -> Table:
     names = {*map(fold, (*wanted.required, *wanted.optional))}
     keys: dict[str, bool] = {}
     lines, records = [], []
@@ -106,7 +106,7 @@ def _json_array(path: Path, encoding: str) -> list[dict[str, Any]]:
     return []
 
 
-def _workbook(path: Path, wanted: Wanted, sheet: str | None, columns: Sequence[str] | None) -> Table:
+def _workbook(path: Path, wanted: Columns, sheet: str | None, columns: Sequence[str] | None) -> Table:
     import openpyxl
 
     try:
@@ -135,7 +135,7 @@ def _sheet_rows(page: Any) -> Rows:
         yield number, [*map(_text, row), *[""] * (width - len(row))]
 
 
-def _delimited(path: Path, wanted: Wanted, encoding: str, columns: Sequence[str] | None) -> Table:
+def _delimited(path: Path, wanted: Columns, encoding: str, columns: Sequence[str] | None) -> Table:
     csv.field_size_limit(2**31 - 1)
     top = list(islice(text_lines(path, encoding), SEARCHED_ROWS))
 
@@ -185,7 +185,7 @@ class _RaggedError(UserError):
     """A row is not as wide as the header."""
 
 
-def _grid(rows: Rows, path: Path, unit: str, wanted: Wanted, columns: Sequence[str] | None) -> Table:
+def _grid(rows: Rows, path: Path, unit: str, wanted: Columns, columns: Sequence[str] | None) -> Table:
     top = list(islice(rows, SEARCHED_ROWS))
     if not any("".join(row).strip() for _, row in top):
         raise UserError(f"{path} is empty. It needs a header, then a row for each example.")

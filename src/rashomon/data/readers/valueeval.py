@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import pandas as pd
 
-from rashomon.data.findings import Tally, refuse
+from rashomon.data.findings import Findings, refuse
 from rashomon.data.labels import label_key
-from rashomon.data.readers.headers import Wanted, fold
+from rashomon.data.readers.headers import Columns, fold
 from rashomon.data.readers.sources import LABEL, Source, joined, preceding
 from rashomon.data.readers.tables import Table, read_table
 from rashomon.spec.data import Data
@@ -42,7 +42,7 @@ class Edition(ABC):
     def label_cells(self, cells: pd.DataFrame, labels: Sequence[str], path: Path) -> pd.DataFrame:
         """The columns of exactly these labels, in this order."""
         found = self._beside_keys(cells.columns)
-        positions = Wanted(optional=tuple(labels)).positions(found, path)
+        positions = Columns(optional=tuple(labels)).positions(found, path)
         if missing := [name for name in labels if name not in positions]:
             raise UserError(f"{path} has no column {missing[0]!r}. It needs one for each label.")
         if extra := [name for index, name in enumerate(found) if index not in positions.values()]:
@@ -59,7 +59,7 @@ class Edition(ABC):
 
     def read_labels(self, path: Path, encoding: str = "utf-8") -> Table:
         """A labels file or a run file."""
-        return read_table(path, Wanted(self.keys, others=True), encoding)
+        return read_table(path, Columns(self.keys, others=True), encoding)
 
     def unique_ids(self, cells: pd.DataFrame) -> pd.Series:
         ids = self.ids(cells)
@@ -128,7 +128,7 @@ class ValueEval24(Edition):
 EDITIONS: dict[str, Edition] = {"valueeval23": ValueEval23(), "valueeval24": ValueEval24()}
 
 
-def read_source(data: Data, tally: Tally) -> Source:
+def read_source(data: Data, findings: Findings) -> Source:
     edition = EDITIONS[data.format]
     if not isinstance(data.path, str) or not Path(data.path).is_dir():
         example = edition.files(Path(), "training")[0]
@@ -140,7 +140,7 @@ def read_source(data: Data, tally: Tally) -> Source:
         text_file, label_file = edition.files(Path(data.path), name)
         if split != "train" and not text_file.exists() and not label_file.exists():
             continue
-        tables.append(texts := read_table(text_file, Wanted(edition.keys + edition.texts), data.encoding))
+        tables.append(texts := read_table(text_file, Columns(edition.keys + edition.texts), data.encoding))
         edition.unique_ids(texts.cells)
         cells = pd.DataFrame("", texts.cells.index, labels)
         if split != "test" or label_file.exists():
@@ -151,4 +151,4 @@ def read_source(data: Data, tally: Tally) -> Source:
         # Rows take the place of their labels, which is where a fault found later would stand.
         rows = edition.rows(texts.cells, data.context).set_axis(cells.index)
         parts[split] = pd.concat([rows, cells.add_prefix(LABEL)], axis="columns").assign(split=split)
-    return Source(joined(parts, tables, tally), edition.task)
+    return Source(joined(parts, tables, findings), edition.task)

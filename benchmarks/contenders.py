@@ -106,8 +106,9 @@ def our_seeds(folder: Path) -> Result:
     from rashomon.training import loop
     from rashomon.training.checkpoints import Checkpoint
     from rashomon.training.setup import prepare
-    from rashomon.training.steps.engine import Engine, engine_for
+    from rashomon.training.steps.engine import Engine, EngineCache
 
+    engines = EngineCache()
     watch = Stopwatch()
     phases = [
         (Engine, "steps", "self-check and sharing"),
@@ -129,9 +130,9 @@ def our_seeds(folder: Path) -> Result:
             stack.enter_context(watch.watching(*phase))
         checkpoints = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         rows = np.arange(len(setup.targets))
-        records = loop.train_seeds(setup, recipe, rows, recipe.seed_numbers, checkpoints)
+        records = loop.train_seeds(setup, recipe, rows, recipe.seed_numbers, checkpoints, engines=engines)
         scores = [r.evaluation.metrics["test/f1"] for _, r in records if isinstance(r, loop.Trained)]
-    steps = engine_for(setup, recipe).steps(len(scores))
+    steps = engines.engine_for(setup, recipe).steps(len(scores))
     return {
         **_summary(scores),
         "GB a seed": peak_gigabytes(len(steps)),

@@ -12,7 +12,7 @@ from transformers import AutoModel
 
 from rashomon.models import cpu_layers
 from rashomon.models.classifier import Classifier
-from rashomon.models.design import make_design
+from rashomon.models.config import make_config
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer
 from rashomon.models.inference import predict_logits
 from rashomon.models.tokens import tokenise
@@ -21,7 +21,7 @@ from rashomon.spec.errors import UserError
 
 def designed(encoder, architecture="baseline", max_length=128):
     tokenizer, _ = load_tokenizer(encoder)
-    return tokenizer, make_design(
+    return tokenizer, make_config(
         architecture, tiny_corpus().splits["train"], tokenizer, len(tokenizer), max_length
     )
 
@@ -31,23 +31,23 @@ def rows(*texts, context="", annotator="a3"):
 
 
 def test_an_identifier_is_ten_ordinary_ids_after_the_start_token(encoder):
-    tokenizer, design = designed(encoder, "user_identifier")
-    assert len({tuple(prefix) for prefix in design.prefixes}) == 6
-    assert not set(np.ravel(design.prefixes)) & set(tokenizer.all_special_ids)
-    ids = tokenise(tokenizer, design, rows("w0 w1")).sequences.ids.tolist()
-    assert (ids, len(ids)) == ([0, *design.prefixes[3], 4, 5, 2], 14)
+    tokenizer, config = designed(encoder, "user_identifier")
+    assert len({tuple(prefix) for prefix in config.prefixes}) == 6
+    assert not set(np.ravel(config.prefixes)) & set(tokenizer.all_special_ids)
+    ids = tokenise(tokenizer, config, rows("w0 w1")).sequences.ids.tolist()
+    assert (ids, len(ids)) == ([0, *config.prefixes[3], 4, 5, 2], 14)
 
 
 def test_the_length_limit_cuts_context_before_text_and_counts_cut_texts(encoder):
-    tokenizer, design = designed(encoder, max_length=7)
-    inputs = tokenise(tokenizer, design, rows("w0 w1", "w0 " * 9, context="w7 w8 w9"))
+    tokenizer, config = designed(encoder, max_length=7)
+    inputs = tokenise(tokenizer, config, rows("w0 w1", "w0 " * 9, context="w7 w8 w9"))
     assert inputs.sequences.ids.tolist() == [0, 4, 5, 2, 11, 12, 2] + [0, 4, 4, 4, 4, 4, 2]  # noqa: RUF005
     assert (inputs.sequences.focus.tolist(), inputs.truncated) == ([4, 7], 1)
 
 
 def test_a_text_that_spells_a_special_token_stays_text(encoder):
-    tokenizer, design = designed(encoder)
-    assert tokenise(tokenizer, design, rows("<pad>")).sequences.ids.tolist() == [0, 3, 3, 3, 2]
+    tokenizer, config = designed(encoder)
+    assert tokenise(tokenizer, config, rows("<pad>")).sequences.ids.tolist() == [0, 3, 3, 3, 2]
 
 
 def test_robertas_limit_allows_for_its_first_two_positions(tmp_path):
@@ -59,8 +59,8 @@ def test_robertas_limit_allows_for_its_first_two_positions(tmp_path):
 
 @pytest.mark.parametrize("family", ["roberta", "deberta-v2"])
 def test_a_rows_logits_do_not_depend_on_what_it_is_batched_with(tmp_path, family):
-    tokenizer, design = designed(folder := tiny_encoder(tmp_path, family), "hubi_medium")
-    model = Classifier(load_encoder(folder), design)
+    tokenizer, config = designed(folder := tiny_encoder(tmp_path, family), "hubi_medium")
+    model = Classifier(load_encoder(folder), config)
     texts = st.lists(st.sampled_from(WORDS), max_size=200).map(" ".join)
 
     @settings(max_examples=12, derandomize=True, deadline=None)
@@ -68,10 +68,10 @@ def test_a_rows_logits_do_not_depend_on_what_it_is_batched_with(tmp_path, family
     def check(pairs):
         table = pd.DataFrame(pairs * 2, columns=["text", "annotator"]).assign(context="")
         alone = [
-            predict_logits(model, tokenise(tokenizer, design, table[i : i + 1]))[0] for i in range(len(pairs))
+            predict_logits(model, tokenise(tokenizer, config, table[i : i + 1]))[0] for i in range(len(pairs))
         ]
         np.testing.assert_allclose(
-            predict_logits(model, tokenise(tokenizer, design, table)), alone * 2, atol=1e-5
+            predict_logits(model, tokenise(tokenizer, config, table)), alone * 2, atol=1e-5
         )
 
     check()

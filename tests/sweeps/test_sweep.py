@@ -10,7 +10,7 @@ from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import load_recipe
 from rashomon.sweeps import trials
 from rashomon.training import loop
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 
 ONLY = dict.fromkeys(
     [
@@ -23,7 +23,7 @@ ONLY = dict.fromkeys(
 
 
 def test_a_sweep_tunes_on_validation_and_registers_the_best_on_fresh_seeds(workspace, monkeypatch):
-    prepared: list[Setup] = []
+    prepared: list[TrainingSetup] = []
     prepare = workbench.prepare
     monkeypatch.setattr(workbench, "prepare", lambda *given: prepared.append(prepare(*given)) or prepared[-1])
     result = rashomon.sweep(

@@ -17,7 +17,6 @@ ROWS = np.arange(150)
 
 
 def train(recipe, seeds=(1,), task="multi_class", rows=ROWS):
-    engine.release()
     records = [
         record for _, record in train_seeds(prepare(tiny_corpus(task), recipe.model), recipe, rows, seeds)
     ]
@@ -114,20 +113,20 @@ def test_checkpoints_are_spaced_to_cost_under_five_percent_of_the_time(tmp_path,
     monkeypatch.setattr(checkpoint, "save", lambda _: (saves.append(2.0), now.insert(0, now[0] + 2.0)))
     for _ in range(300):
         now[0] += 10.0
-        checkpoint.save_if_due(checkpoints.Progress([], torch.zeros(1), torch.zeros(1)))
+        checkpoint.save_if_due(checkpoints.SavedSeed([], torch.zeros(1), torch.zeros(1)))
     assert 0.03 < sum(saves) / now[0] < 0.05
 
 
 def test_a_write_that_fails_midway_leaves_the_last_checkpoint_whole(encoder, tmp_path, monkeypatch):
     epochs, checkpoint = train(tiny_recipe(encoder))[0], checkpoints.Checkpoint(tmp_path / "1.safetensors")
-    checkpoint.save(checkpoints.Progress(epochs[:1], torch.ones(3, 2), torch.ones(2)))
+    checkpoint.save(checkpoints.SavedSeed(epochs[:1], torch.ones(3, 2), torch.ones(2)))
 
     def half_write(_, path, __):
         path.write_bytes(b"half")
         raise OSError("No space left on device")
 
     monkeypatch.setattr(checkpoints, "save_file", half_write)
-    checkpoint.save(checkpoints.Progress(epochs, torch.zeros(3, 2), torch.zeros(2)))
+    checkpoint.save(checkpoints.SavedSeed(epochs, torch.zeros(3, 2), torch.zeros(2)))
     assert (len(checkpoint.load().epochs), list(tmp_path.iterdir())) == (1, [checkpoint.path])
 
 
@@ -139,7 +138,6 @@ def test_a_gpu_that_is_really_short_of_memory_still_trains_the_whole_batch(tmp_p
         write_encoder(tmp_path, "bert", WORDS, **size), train_batch_size=2048, train_epochs=1
     )
     recipe = recipe.replace({"train.learning_rate": 1e-5})
-    engine.release()
     torch.cuda.set_per_process_memory_fraction(1.5e9 / torch.cuda.mem_get_info()[1])
     try:
         _, trained = train(recipe, [1, 2], rows=np.tile(ROWS, 30))

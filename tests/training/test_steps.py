@@ -53,10 +53,10 @@ class Textbook:
     """Starts from the step's weights, and shares nothing else with it but the head's definition."""
 
     def __init__(self, step, folder):
-        self.design, self.corpus = step.setup.pretrained.design, step.setup.corpus
+        self.config, self.corpus = step.setup.pretrained.config, step.setup.corpus
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
         encoder = AutoModel.from_pretrained(folder, attn_implementation="eager")
-        encoder.resize_token_embeddings(len(self.tokenizer) + self.design.new_tokens, mean_resizing=False)
+        encoder.resize_token_embeddings(len(self.tokenizer) + self.config.new_tokens, mean_resizing=False)
         self.model = torch.nn.ModuleDict(
             {"encoder": encoder, "head": step.setup.pretrained.new_head()}
         ).eval()
@@ -79,12 +79,12 @@ class Textbook:
         train = self.corpus.splits["train"]
         rows = train.rows.iloc[batch]
         who = [
-            self.design.annotators.index(name) if self.design.annotators else 0 for name in rows["annotator"]
+            self.config.annotators.index(name) if self.config.annotators else 0 for name in rows["annotator"]
         ]
         ids = self.tokenizer(rows["text"].tolist())["input_ids"]
-        if self.design.prefixes:
+        if self.config.prefixes:
             ids = [
-                tokens[:1] + self.design.prefixes[a] + tokens[1:] for tokens, a in zip(ids, who, strict=True)
+                tokens[:1] + self.config.prefixes[a] + tokens[1:] for tokens, a in zip(ids, who, strict=True)
             ]
         padded = self.tokenizer.pad({"input_ids": ids}, return_tensors="pt")
         mask = padded["attention_mask"][..., None]

@@ -22,14 +22,14 @@ def predict(model: str, input: str | Path, *, out: str | Path) -> Written:
     with version.classifier() as folder:
         predictor = Predictor(folder)
     rows = read_inputs(source, predictor.data)
-    answers = predictor.predict(spelled_as_in_training(rows, predictor.design.annotators))
+    answers = predictor.predict(spelled_as_in_training(rows, predictor.config.annotators))
     predictions, unseen = answers.predictions, answers.unseen_annotator
     names = predictor.task.names(predictions.decisions)
     write_predictions(target, predictor.data, rows, predictor.task.labels, names, predictions, unseen)
     message = f"{version} labelled {len(rows):,} rows: {target}"
     if answers.truncated:
         message += (
-            f"\nThe model reads at most {predictor.design.max_length:,} tokens, so {answers.truncated:,} "
+            f"\nThe model reads at most {predictor.config.max_length:,} tokens, so {answers.truncated:,} "
             "of the texts were truncated and labelled by their beginning alone."
         )
     if unseen is not None and unseen.any():

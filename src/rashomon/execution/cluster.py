@@ -20,8 +20,8 @@ from rashomon.execution.pool import Job, Pool, Progress
 from rashomon.spec.errors import UserError
 from rashomon.tracking.scratch import remove_abandoned_scratch
 from rashomon.tracking.store import Store
-from rashomon.training.setup import Setup
-from rashomon.training.steps.engine import MAX_SEEDS_AT_ONCE
+from rashomon.training.setup import TrainingSetup
+from rashomon.training.steps.engine import MAX_SEEDS_AT_ONCE, EngineCache
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +126,7 @@ class Cluster(Pool):
         finally:
             self.client.cancel([Future(key, self.client) for key in running])
 
-    def _send(self, setup: Setup) -> Future:
+    def _send(self, setup: TrainingSetup) -> Future:
         """As a task, not scattered data, so that it survives the loss of the workers that hold it."""
         if setup.key not in self._sent:
             self._sent = {setup.key: self.client.submit(pickle.loads, pickle.dumps(setup), pure=False)}
@@ -137,7 +137,7 @@ class _Cancelled(BaseException):
     """Ends a job's runs as KILLED."""
 
 
-def _work(work: bytes, setup: Setup, topic: str) -> Any:
+def _work(work: bytes, setup: TrainingSetup, topic: str) -> Any:
     worker = get_worker()
     key, steps, reported = worker.get_current_task(), 0, time.monotonic()
 
@@ -150,8 +150,9 @@ def _work(work: bytes, setup: Setup, topic: str) -> Any:
             worker.log_event(topic, (key, steps))
             steps, reported = 0, time.monotonic()
 
+    engines = worker.extensions.setdefault("rashomon_engines", EngineCache())
     try:
-        return pickle.loads(work)(setup, on_step)
+        return pickle.loads(work)(setup, on_step, engines)
     except _Cancelled:
         return None
 

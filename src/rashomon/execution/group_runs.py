@@ -11,13 +11,13 @@ from rashomon.spec.recipe import Recipe
 from rashomon.spec.records import Selection
 from rashomon.tracking import formats
 from rashomon.tracking.runs import Run
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 
 log = logging.getLogger(__name__)
 
 
 def log_start(
-    run: Run, setup: Setup, recipe: Recipe, selections: Sequence[Selection], rows: np.ndarray
+    run: Run, setup: TrainingSetup, recipe: Recipe, selections: Sequence[Selection], rows: np.ndarray
 ) -> None:
     run.tag(**setup.tags)
     recipe = _resolved(setup, recipe)
@@ -26,7 +26,7 @@ def log_start(
     run.log_text("recipe.yaml", recipe.to_yaml())
     formats.log_corpus(run, setup.corpus, str(recipe.data.path))
     if total := sum(truncated.values()):
-        log.info("%d texts are cut to %d tokens.", total, setup.pretrained.design.max_length)
+        log.info("%d texts are cut to %d tokens.", total, setup.pretrained.config.max_length)
     if recipe.upsampling:
         from rashomon.reports.upsampling import label_distribution  # Bokeh is slow to import.
 
@@ -39,7 +39,7 @@ def log_start(
         run.log_text("upsampling.html", page)
 
 
-def log_end(run: Run, setup: Setup, recipe: Recipe) -> tuple[formats.Manifest, list[str]]:
+def log_end(run: Run, setup: TrainingSetup, recipe: Recipe) -> tuple[formats.Manifest, list[str]]:
     """Gives the manifest, and a warning for each seed that collapsed."""
     found, numbers = finished_seeds(run), recipe.seed_numbers
     if missing := sorted(set(numbers) - found.keys()):
@@ -59,7 +59,7 @@ def log_end(run: Run, setup: Setup, recipe: Recipe) -> tuple[formats.Manifest, l
     return manifest, warnings
 
 
-def _resolved(setup: Setup, recipe: Recipe) -> Recipe:
+def _resolved(setup: TrainingSetup, recipe: Recipe) -> Recipe:
     """With the task's default loss and metric spelled out, since a later release may have others."""
     task = setup.task(recipe)
     return recipe.replace(

@@ -29,7 +29,7 @@ from rashomon.tracking.attempts import attempt
 from rashomon.tracking.runs import Run, find_runs, has_logged_model
 from rashomon.tracking.store import require_supported_registry
 from rashomon.training.schedule import steps_per_epoch
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def check_registration(name: str) -> None:
 @dataclass(eq=False)
 class _Group:
     request: Request
-    setup: Setup
+    setup: TrainingSetup
     rows: np.ndarray
     run: Run
     stack: ExitStack
@@ -127,17 +127,17 @@ def run_pilot(bench: Workbench, recipe: Recipe) -> tuple[Corpus, np.ndarray]:
     return group.corpus, group.seeds[0].predictions["validation"].decisions
 
 
-def training_rows(setup: Setup, recipe: Recipe, selections: Sequence[Selection]) -> np.ndarray:
+def training_rows(setup: TrainingSetup, recipe: Recipe, selections: Sequence[Selection]) -> np.ndarray:
     factor = recipe.upsampling.factor if recipe.upsampling else 1
     return upsampled_rows(setup.corpus, [selection.label for selection in selections], factor)
 
 
-def _key(request: Request, setup: Setup, rows: np.ndarray) -> str:
+def _key(request: Request, setup: TrainingSetup, rows: np.ndarray) -> str:
     scope = request.parent and (request.parent.id, request.recipe.name)
     return digest(KEY_VERSION, effect(setup, request.recipe, rows), request.register, request.is_pilot, scope)
 
 
-def _finished(bench: Workbench, request: Request, setup: Setup, key: str) -> GroupSummary | None:
+def _finished(bench: Workbench, request: Request, setup: TrainingSetup, key: str) -> GroupSummary | None:
     """An earlier group that answers the request, unless part of it has been deleted since."""
     if not (request.parent or request.is_pilot):
         return None

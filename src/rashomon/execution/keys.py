@@ -8,10 +8,10 @@ from rashomon.data.upsampling import upsampled_rows
 from rashomon.spec.recipe import Recipe, digest
 from rashomon.tracking.runs import find_runs
 from rashomon.tracking.store import Store
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 
 
-def with_own_key(store: Store, setup: Setup) -> Setup:
+def with_own_key(store: Store, setup: TrainingSetup) -> TrainingSetup:
     """Keep work on a changed config.json or tokenizer apart from the work that was done before the change.
 
     The plain key leaves those files out, and stored work is found by it. So the first configuration to
@@ -26,7 +26,7 @@ def with_own_key(store: Store, setup: Setup) -> Setup:
     return setup
 
 
-def effect(setup: Setup, recipe: Recipe, rows: np.ndarray) -> str:
+def effect(setup: TrainingSetup, recipe: Recipe, rows: np.ndarray) -> str:
     """Equal for recipes that train the same way, whatever their names, paths and upsampling thresholds."""
     task = setup.task(recipe)
     # A setting that is not given stays out of the key, so that adding one orphans no stored work.
@@ -39,7 +39,7 @@ def effect(setup: Setup, recipe: Recipe, rows: np.ndarray) -> str:
     return digest(setup.key, settings, rows.tolist())
 
 
-def training_key(setup: Setup, recipe: Recipe) -> str:
+def training_key(setup: TrainingSetup, recipe: Recipe) -> str:
     """Known before any pilot has run."""
     rows = upsampled_rows(setup.corpus, (), 1)
     return digest(effect(setup, recipe, rows), recipe.upsampling and recipe.upsampling.model_dump())

@@ -9,15 +9,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
+from rashomon.training.steps.engine import EngineCache
 
 OnStep = Callable[[], object]
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    work: Callable[[Setup, OnStep], Any]
-    setup: Setup
+    work: Callable[[TrainingSetup, OnStep, EngineCache], Any]
+    setup: TrainingSetup
     size: int
     """Seeds or trials, for the progress bar."""
     steps: int
@@ -64,6 +65,9 @@ class Pool:
     is_remote = False
     """Whether jobs may run on other machines."""
 
+    def __init__(self) -> None:
+        self.engines = EngineCache()
+
     def share_out(self, seeds: list[int]) -> list[list[int]]:
         """The seeds of each job. Those of one job may share a GPU."""
         return [seeds] if seeds else []
@@ -71,6 +75,6 @@ class Pool:
     def run(self, jobs: Iterable[Job], progress: Progress) -> Generator[tuple[Job, Any], None, None]:
         """Takes jobs only as there is room for them, and yields each result as it comes."""
         for job in jobs:
-            result = job.work(job.setup, partial(progress.advance, job))
+            result = job.work(job.setup, partial(progress.advance, job), self.engines)
             progress.finish(job)
             yield job, result

@@ -11,14 +11,14 @@ from rashomon.tracking.formats import Manifest
 from rashomon.tracking.runs import Run
 
 if TYPE_CHECKING:
-    from rashomon.training.setup import Setup
+    from rashomon.training.setup import TrainingSetup
 
 
 def register_trained(
     run: Run,
     name: str,
     manifest: Manifest,
-    setup: "Setup",
+    setup: "TrainingSetup",
     recipe: Recipe,
     encoder: str,
     warnings: Sequence[str],

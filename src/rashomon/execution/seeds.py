@@ -23,7 +23,8 @@ from rashomon.tracking.outages import OutageError, stop_waiting
 from rashomon.tracking.runs import Found, Run, find_runs
 from rashomon.training.checkpoints import Epoch
 from rashomon.training.loop import Trained, train_seeds
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
+from rashomon.training.steps.engine import EngineCache
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class SeedsJob:
     is_remote: bool
     """Whether it may run on another machine than the command."""
 
-    def __call__(self, setup: Setup, on_step: OnStep) -> None:
+    def __call__(self, setup: TrainingSetup, on_step: OnStep, engines: EngineCache) -> None:
         # A lost worker may have finished some of them before this job was sent again.
         seeds = sorted(set(self.seeds) - finished_seeds(self.group).keys())
         folder, journal = checkpoint_folder(self.group), _Journal(self, setup)
@@ -52,7 +53,9 @@ class SeedsJob:
         with ThreadPoolExecutor(1) as logger:
             pending = deque[Future[None]]()
             try:
-                for seed, record in train_seeds(setup, self.recipe, self.rows, seeds, folder, on_step):
+                for seed, record in train_seeds(
+                    setup, self.recipe, self.rows, seeds, folder, on_step, engines
+                ):
                     write: Callable[..., None] = (
                         journal.epoch if isinstance(record, Epoch) else journal.finish
                     )
@@ -77,7 +80,7 @@ class SeedsJob:
 class _Journal:
     """Each attempt at a seed has a run of its own, so no epoch is ever logged twice in one."""
 
-    def __init__(self, job: SeedsJob, setup: Setup) -> None:
+    def __init__(self, job: SeedsJob, setup: TrainingSetup) -> None:
         self.job, self.corpus = job, setup.corpus
         self.headline = setup.task(job.recipe).headline
         self.runs: dict[int, Run] = {}

@@ -17,23 +17,23 @@ from rashomon.spec.recipe import Recipe
 from rashomon.spec.records import Predictions, SeedSummary
 from rashomon.tracking import formats, packaging
 from rashomon.tracking.runs import Run
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 
 ROWS_OF_EACH_KIND = 16
 TOLERANCE = 1e-3  # In probability. Another batch or device rounds otherwise, but by far less than this.
 
 
 def log_checked_model(
-    run: Run, seed: SeedSummary, setup: Setup, recipe: Recipe, encoder: str, card: str
+    run: Run, seed: SeedSummary, setup: TrainingSetup, recipe: Recipe, encoder: str, card: str
 ) -> str:
     """Gives the id of the logged model. Nothing is logged unless it gives the seed's own predictions."""
-    design, corpus = setup.pretrained.design, setup.corpus
+    config, corpus = setup.pretrained.config, setup.corpus
     data = recipe.data.model_dump(mode="json") | {"path": "."}
-    description = Description(design, corpus.task, list(corpus.labels), list(seed.thresholds), data)
+    description = Description(config, corpus.task, list(corpus.labels), list(seed.thresholds), data)
     outputs: dict[str, type] = {"prediction": type(setup.task(recipe).names(setup.targets[:1].numpy())[0])}
     outputs |= {f"p({label})": float for label in corpus.labels}
     example = pd.DataFrame({recipe.data.text: ["Thank you, that is very kind."]})  # No training text travels.
-    if design.annotators:
+    if config.annotators:
         outputs["unseen_annotator"] = bool
         example[recipe.data.annotator or "annotator"] = "someone"
     logged = next(found for found in formats.read_group(run, recipe.name).seeds if found.seed == seed.seed)
@@ -53,13 +53,13 @@ def log_checked_model(
         return packaging.log_model(run, folder)
 
 
-def require_same_answers(classifier: Path, setup: Setup, logged: Mapping[str, Predictions]) -> None:
+def require_same_answers(classifier: Path, setup: TrainingSetup, logged: Mapping[str, Predictions]) -> None:
     """Loads the saved classifier afresh, and tries it on a sample of each split."""
     predictor = serving.Predictor(classifier)
     for name, split in setup.corpus.splits.items():
         chosen = telling_rows(split.rows, setup.inputs[name])
         rows = split.rows.iloc[chosen]
-        fresh = tokenise(predictor.tokenizer, predictor.design, rows)
+        fresh = tokenise(predictor.tokenizer, predictor.config, rows)
         for place, row in enumerate(chosen):
             if token_ids_of_row(fresh, place) != token_ids_of_row(setup.inputs[name], row):
                 raise _refusal(f"its tokenizer gives other ids for {rows['text'].iloc[place][:80]!r}")

@@ -19,8 +19,7 @@ from rashomon.spec.recipe import Model, Recipe
 from rashomon.spec.records import Corpus
 from rashomon.tracking import registry
 from rashomon.tracking.store import open_store
-from rashomon.training.setup import Setup, prepare
-from rashomon.training.steps import engine
+from rashomon.training.setup import TrainingSetup, prepare
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ class Workbench:
         if scheduler:
             self.store.require_reachable_from_afar()
         self._corpora: dict[Data, Corpus] = {}
-        self._setups: dict[tuple[Data, Model, bool], Setup] = {}
+        self._setups: dict[tuple[Data, Model, bool], TrainingSetup] = {}
         self._encoders: dict[str, str] = {}
         self._snapshots: dict[str, Snapshot] = {}
         self._told: set[str] = set()
@@ -45,7 +44,9 @@ class Workbench:
         """Started when it is first needed, so that bad input costs no cluster."""
         workers = self._workers or torch.cuda.device_count()
         if workers <= 1 and not self._scheduler:
-            return Pool()
+            pool = Pool()
+            self._stack.callback(pool.engines.release)
+            return pool
         from rashomon.execution.cluster import local_cluster, remote_cluster
 
         cluster = remote_cluster(self._scheduler, self.store) if self._scheduler else local_cluster(workers)
@@ -57,7 +58,7 @@ class Workbench:
             self._tell(self._corpora[data].notes)
         return self._corpora[data]
 
-    def setup(self, recipe: Recipe, with_test: bool = True) -> Setup:
+    def setup(self, recipe: Recipe, with_test: bool = True) -> TrainingSetup:
         """Without its test split, for whatever makes a choice."""
         key = recipe.data, recipe.model, with_test
         if key not in self._setups:
@@ -86,7 +87,7 @@ class Workbench:
                 log.info("%s", note)
 
 
-def check_against_data(recipe: Recipe, setup: Setup) -> None:
+def check_against_data(recipe: Recipe, setup: TrainingSetup) -> None:
     """The mistakes in a recipe that only its data reveals."""
     setup.task(recipe).loss(recipe.train.loss)
     if recipe.upsampling and recipe.upsampling.labels:
@@ -106,5 +107,4 @@ def encoder_folder(name: str) -> Iterator[str]:
 @contextmanager
 def open_workbench(workers: int | None = None, scheduler: str | None = None) -> Iterator[Workbench]:
     with ExitStack() as stack:
-        stack.callback(engine.release)
         yield Workbench(stack, workers, scheduler)

@@ -5,16 +5,16 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from rashomon.models.design import Design
+from rashomon.models.config import ClassifierConfig
 from rashomon.models.encoders.encoding import encode
 from rashomon.models.tokens import Inputs
 
 
 class LinearHead(nn.Module):
-    def __init__(self, hidden: int, design: Design) -> None:
+    def __init__(self, hidden: int, config: ClassifierConfig) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.1)
-        self.output = nn.Linear(hidden, design.outputs)
+        self.output = nn.Linear(hidden, config.outputs)
 
     def forward(self, vectors: Tensor, annotators: Tensor) -> Tensor:
         return self.output(self.dropout(vectors))
@@ -23,14 +23,14 @@ class LinearHead(nn.Module):
 class HubiMedium(nn.Module):
     """Collaborative filtering: the text's features times the annotator's (Kocoń et al., 2021)."""
 
-    def __init__(self, hidden: int, design: Design) -> None:
+    def __init__(self, hidden: int, config: ClassifierConfig) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(len(design.annotators), 50)
+        self.embedding = nn.Embedding(len(config.annotators), 50)
         nn.init.uniform_(self.embedding.weight, -0.01, 0.01)
         self.dropout = nn.Dropout(0.25)
         self.text = nn.Linear(hidden, 100)
         self.annotator = nn.Linear(50, 100)
-        self.output = nn.Linear(100, design.outputs)
+        self.output = nn.Linear(100, config.outputs)
 
     def forward(self, vectors: Tensor, annotators: Tensor) -> Tensor:
         person = self.annotator(self.dropout(self.embedding(annotators)))
@@ -38,16 +38,16 @@ class HubiMedium(nn.Module):
 
 
 class Classifier(nn.Module):
-    def __init__(self, encoder: PreTrainedModel, design: Design) -> None:
+    def __init__(self, encoder: PreTrainedModel, config: ClassifierConfig) -> None:
         super().__init__()
-        self.design = design
+        self.config = config
         self.hidden: int = encoder.config.hidden_size
         self.encoder: PreTrainedModel | None = encoder  # None while a frozen encoder's vectors are used.
         self.head = self.new_head()
 
     def new_head(self) -> nn.Module:
-        head = HubiMedium if self.design.architecture == "hubi_medium" else LinearHead
-        return head(self.hidden, self.design)
+        head = HubiMedium if self.config.architecture == "hubi_medium" else LinearHead
+        return head(self.hidden, self.config)
 
     @property
     def device(self) -> torch.device:

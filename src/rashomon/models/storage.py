@@ -12,7 +12,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from rashomon.models.classifier import Classifier
-from rashomon.models.design import Design
+from rashomon.models.config import ClassifierConfig
 from rashomon.models.encoders import vocabulary
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer
 from rashomon.models.encoders.snapshots import Snapshot, take_snapshot, tokenizer_files
@@ -24,7 +24,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Description:
-    design: Design
+    design: ClassifierConfig
     task: TaskKind
     labels: list[str]
     thresholds: list[float]
@@ -62,7 +62,7 @@ def save_classifier(
 def load_classifier(folder: Path) -> tuple[Classifier, PreTrainedTokenizerBase, Description]:
     stored = json.loads((folder / "classifier.json").read_bytes())
     require_format(stored.pop("format"), FORMAT, "This model")
-    description = Description(**stored | {"design": Design(**stored["design"])})
+    description = Description(**stored | {"design": ClassifierConfig(**stored["design"])})
     tokenizer, _ = load_tokenizer(str(folder / "encoder"))
     classifier = Classifier(load_encoder(str(folder / "encoder")), description.design)
     classifier.head.load_state_dict(load_file(folder / "head.safetensors"))

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from transformers import PreTrainedTokenizerBase
 
-from rashomon.models.design import Design
+from rashomon.models.config import ClassifierConfig
 
 TEXTS_AT_ONCE = 10_000
 
@@ -22,10 +22,14 @@ class Sequences:
     starts: torch.Tensor
     lengths: torch.Tensor
     focus: torch.Tensor
-    """How many leading tokens are pooled. The rest are context: attended to, but not classified."""
+    """How many of each sequence's tokens are pooled."""
+    pooled: torch.Tensor
+    """For each of `ids`, whether it is pooled. The others are attended to, but not classified."""
+    types: torch.Tensor | None = None
+    """For each of `ids`, its token type. None if all are 0."""
 
     def to(self, device: torch.device) -> "Sequences":
-        return Sequences(*(tensor.to(device) for tensor in vars(self).values()))
+        return Sequences(*(None if tensor is None else tensor.to(device) for tensor in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +56,17 @@ class Inputs:
         return self._moved[device]
 
 
-def tokenise(tokenizer: PreTrainedTokenizerBase, design: Design, rows: pd.DataFrame) -> Inputs:
-    known = design.annotator_indices(rows["annotator"])
-    row = np.repeat(np.arange(len(rows)), np.where(known < 0, len(design.panel), 1))
+def tokenise(tokenizer: PreTrainedTokenizerBase, config: ClassifierConfig, rows: pd.DataFrame) -> Inputs:
+    known = config.annotator_indices(rows["annotator"])
+    row = np.repeat(np.arange(len(rows)), np.where(known < 0, len(config.panel), 1))
     annotator = known[row]
-    annotator[annotator < 0] = np.tile(design.panel, (known < 0).sum())
+    annotator[annotator < 0] = np.tile(config.panel, (known < 0).sum())
 
-    prefixes = design.prefixes if any(design.prefixes) else [[]]
+    prefixes = config.prefixes if any(config.prefixes) else [[]]
     passage = rows.groupby(["text", "context"], sort=False).ngroup().to_numpy()
     distinct = rows.iloc[np.unique(passage, return_index=True)[1]]
     opening, closing = _special_tokens(tokenizer)
-    room = design.max_length - len(prefixes[0]) - len(opening)
+    room = config.max_length - len(prefixes[0]) - len(opening)
     bodies, focus, cut = zip(*_bodies(tokenizer, distinct, closing, room), strict=True)
 
     keys, sequence = np.unique(passage[row] * len(prefixes) + annotator % len(prefixes), return_inverse=True)
@@ -71,8 +75,10 @@ def tokenise(tokenizer: PreTrainedTokenizerBase, design: Design, rows: pd.DataFr
     ids = np.concatenate(list(chain(*((heads[p], bodies[b]) for b, p in zip(body, prefix, strict=True)))))
     lengths = np.array([len(tokens) for tokens in bodies])[body] + heads.shape[1]
     arrays = ids, lengths.cumsum() - lengths, lengths, np.array(focus)[body] + heads.shape[1]
+    position = np.arange(len(ids)) - np.repeat(arrays[1], lengths)
+    pooled = position < np.repeat(arrays[3], lengths)
     truncated = int(np.array(cut)[passage].sum())
-    return Inputs(Sequences(*map(torch.from_numpy, arrays)), row, sequence, annotator, truncated)
+    return Inputs(Sequences(*map(torch.from_numpy, (*arrays, pooled))), row, sequence, annotator, truncated)
 
 
 def token_ids_of_row(inputs: Inputs, row: int) -> list[list[int]]:

@@ -37,7 +37,7 @@ class Predictor:
         self.classifier, self.tokenizer, self.description = load_classifier(folder)
         if self.classifier.to(best_device()).device.type == "cpu":
             adapt_to_cpu(self.classifier)
-        self.design = self.description.design
+        self.config = self.description.design
         self.data = Data.model_validate(self.description.data)
         self.task = make_task(self.description.task, tuple(self.description.labels))
 
@@ -47,12 +47,12 @@ class Predictor:
             logits = np.zeros((0, len(self.task.labels)), np.float32)
             truncated = 0
         else:
-            inputs = tokenise(self.tokenizer, self.design, rows)
+            inputs = tokenise(self.tokenizer, self.config, rows)
             logits = predict_logits(self.classifier, inputs)
             truncated = inputs.truncated
         probabilities = self.task.probabilities(logits)
         decisions = self.task.decide(probabilities, np.array(self.description.thresholds))
-        unseen = self.design.annotator_indices(rows["annotator"]) < 0 if self.design.annotators else None
+        unseen = self.config.annotator_indices(rows["annotator"]) < 0 if self.config.annotators else None
         return Answers(Predictions(probabilities, decisions), unseen, truncated)
 
 
@@ -63,7 +63,7 @@ class ServedModel:
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """A row for each text. docs/serving.md lists the forms that `model_input` may take."""
         try:
-            rows = read_request(model_input, self.predictor.data, self.predictor.design.annotators)
+            rows = read_request(model_input, self.predictor.data, self.predictor.config.annotators)
         except UserError as error:
             # The caller cannot catch this copy's UserError, and MLflow's server passes this one's text on.
             raise MlflowException.invalid_parameter_value(str(error)) from None

@@ -17,7 +17,8 @@ from rashomon.sweeps.sampler import study_of
 from rashomon.tracking.runs import Run
 from rashomon.training.checkpoints import Epoch
 from rashomon.training.loop import train_seeds
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
+from rashomon.training.steps.engine import EngineCache
 
 SIZE_KEYS = ("model.", "data.context")
 """The settings that decide whether one text fits in the GPU's memory."""
@@ -32,10 +33,10 @@ class TrialJob:
     earlier: Sequence[Trial]
     """The waves before this one, which the pruner holds the trial against."""
 
-    def __call__(self, setup: Setup, on_step: OnStep) -> Trial:
+    def __call__(self, setup: TrainingSetup, on_step: OnStep, engines: EngineCache) -> Trial:
         folder, curve = checkpoint_folder(self.sweep) / self.trial.effect, list[float]()
         try:
-            trial = self._train(setup, on_step, folder, curve)
+            trial = self._train(setup, on_step, engines, folder, curve)
         except (UserError, RuntimeError) as error:
             if not self._is_own_failure(error):
                 raise UserError(
@@ -55,10 +56,12 @@ class TrialJob:
         # Training's other UserError is a model that does not fit in memory.
         return isinstance(error, UserError) and any(key.startswith(SIZE_KEYS) for key in self.trial.params)
 
-    def _train(self, setup: Setup, on_step: OnStep, folder: Path, curve: list[float]) -> Trial:
+    def _train(
+        self, setup: TrainingSetup, on_step: OnStep, engines: EngineCache, folder: Path, curve: list[float]
+    ) -> Trial:
         """The first seed's curve decides on pruning; the value is the mean over all seeds."""
         judged, seeds, values = study_of(self.earlier).ask(), self.recipe.seed_numbers, {}
-        for seed, record in train_seeds(setup, self.recipe, self.rows, seeds, folder, on_step):
+        for seed, record in train_seeds(setup, self.recipe, self.rows, seeds, folder, on_step, engines):
             if not isinstance(record, Epoch):
                 values[seed] = record.evaluation.metrics["validation/f1"]
             elif seed == seeds[0]:

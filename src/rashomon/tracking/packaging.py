@@ -1,7 +1,7 @@
 """A classifier as a pyfunc model that stands alone."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -43,16 +43,23 @@ COLUMN_TYPES: dict[type, Any] = {
 
 
 @contextmanager
-def empty_model(loader: str, outputs: Mapping[str, type], example: pd.DataFrame, card: str) -> Iterator[Path]:
+def empty_model(
+    loader: str,
+    outputs: Mapping[str, type],
+    example: pd.DataFrame,
+    card: str,
+    extensions: Sequence[Path] = (),
+) -> Iterator[Path]:
     """A temporary folder with all of a model but its classifier, which is then saved straight into it.
 
-    `loader` names the module of this package that has `_load_pyfunc`.
+    `loader` names the module of this package that has `_load_pyfunc`. `extensions` are the files from outside
+    the package that the model needs.
     """
     # The signature gives only the outputs. MLflow drops whatever an input schema does not name, such as
     # a plain list of texts, and turns a dict of lists into one row. The loader checks the input instead.
     columns = [ColSpec(COLUMN_TYPES[kind], name) for name, kind in outputs.items()]
     with scratch_folder() as scratch:
-        code = copy_package(scratch)
+        code = copy_package(scratch, extensions)
         folder = scratch / "model"
         mlflow.pyfunc.save_model(
             folder,

@@ -8,6 +8,7 @@ Two copies then share a name only if they are the same code.
 import hashlib
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import rashomon
@@ -21,18 +22,25 @@ _NAMED_IN_IMPORT = re.compile(
 _IMPORT_THAT_BINDS = re.compile(r"^(\s*)import rashomon\b([\w.]*)", re.MULTILINE)
 
 
-def copy_package(parent: Path) -> Path:
-    """Copies the package into `parent`. The name of the folder that it gives is the name to import."""
+def copy_package(parent: Path, extensions: Sequence[Path] = ()) -> Path:
+    """Copies the package into `parent`. The name of the folder that it gives is the name to import.
+
+    `extensions` are Python files from elsewhere. They become modules of the copy's `extensions` package.
+    """
     original = Path(rashomon.__file__).parent
     content = hashlib.sha256()
     for file in sorted(original.rglob("*.py")):
         content.update(file.relative_to(original).as_posix().encode() + b"\0" + file.read_bytes())
+    for file in extensions:
+        content.update(file.read_bytes())
     name = f"rashomon_{content.hexdigest()[:16]}"
 
     copy = parent / name
     shutil.copytree(
         original, copy, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile
     )
+    for file in extensions:
+        shutil.copyfile(file, copy / "extensions" / f"carried_{file.name}")
     for file in copy.rglob("*.py"):
         file.write_text(rename_imports(file.read_text(encoding="utf-8"), name), encoding="utf-8")
     return copy

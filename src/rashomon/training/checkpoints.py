@@ -34,7 +34,7 @@ class Epoch:
 
 
 @dataclass(frozen=True, eq=False)
-class Progress:
+class SavedSeed:
     """The schedule and the random state follow from the number of epochs."""
 
     epochs: list[Epoch]
@@ -49,7 +49,7 @@ class Checkpoint:
         self._since = time.monotonic()
         self._cost: float | None = None
 
-    def save_if_due(self, progress: Progress) -> None:
+    def save_if_due(self, progress: SavedSeed) -> None:
         """Epochs that are short next to the write are saved only now and then."""
         cost = self._cost or (progress.state.nbytes + progress.best_weights.nbytes) / BYTES_A_SECOND
         start = time.monotonic()
@@ -58,7 +58,7 @@ class Checkpoint:
             self._since = time.monotonic()
             self._cost = self._since - start
 
-    def save(self, progress: Progress) -> None:
+    def save(self, progress: SavedSeed) -> None:
         dynamics = [epoch.dynamics for epoch in progress.epochs]
         arrays = {name: getattr(dynamics[0], name) for name in ("row", "label")}
         arrays |= {
@@ -82,7 +82,7 @@ class Checkpoint:
             if partial.exists():
                 partial.unlink()
 
-    def load(self) -> Progress | None:
+    def load(self) -> SavedSeed | None:
         if not self.path.exists():
             return None
         with safe_open(self.path, "pt") as file:
@@ -94,4 +94,4 @@ class Checkpoint:
                 Epoch(number, metrics, Dynamics(row, label, probability[number], correct[number]))
                 for number, metrics in enumerate(json.loads(file.metadata()["metrics"]))
             ]
-            return Progress(epochs, file.get_tensor("state"), file.get_tensor("best_weights"))
+            return SavedSeed(epochs, file.get_tensor("state"), file.get_tensor("best_weights"))

@@ -10,7 +10,7 @@ from rashomon.spec.records import Corpus, Predictions
 from rashomon.tasks import Answers, Task
 from rashomon.tasks.scoring import score_splits, under
 from rashomon.tasks.thresholds import cross_fitted_decisions, fit_thresholds
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps.step import Step
 
 
@@ -23,7 +23,7 @@ class Evaluation:
     """How the model collapsed on validation, if it did."""
 
 
-def validation_scores(setup: Setup, recipe: Recipe, logits: np.ndarray) -> dict[str, float]:
+def validation_scores(setup: TrainingSetup, recipe: Recipe, logits: np.ndarray) -> dict[str, float]:
     """An epoch's `validation/METRIC`."""
     answers = Answers.on(setup.corpus.splits["validation"], _validation_predictions(setup, recipe, logits))
     return under("validation", setup.task(recipe).score(answers))
@@ -55,7 +55,7 @@ def _fits_thresholds(task: Task, recipe: Recipe) -> bool:
     return recipe.train.thresholds and task.has_thresholds
 
 
-def _validation_predictions(setup: Setup, recipe: Recipe, logits: np.ndarray) -> Predictions:
+def _validation_predictions(setup: TrainingSetup, recipe: Recipe, logits: np.ndarray) -> Predictions:
     """No row is decided by thresholds that it helped to fit, since these scores make choices."""
     task, split = setup.task(recipe), setup.corpus.splits["validation"]
     assert split.targets is not None

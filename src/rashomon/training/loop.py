@@ -13,11 +13,11 @@ from torch import Tensor
 
 from rashomon.spec.errors import DivergedError
 from rashomon.spec.recipe import Recipe
-from rashomon.training.checkpoints import Checkpoint, Epoch, Progress
+from rashomon.training.checkpoints import Checkpoint, Epoch, SavedSeed
 from rashomon.training.evaluation import Evaluation, evaluate, validation_scores
 from rashomon.training.schedule import plan_epoch
-from rashomon.training.setup import Setup
-from rashomon.training.steps.engine import engine_for, free_memory
+from rashomon.training.setup import TrainingSetup
+from rashomon.training.steps.engine import EngineCache, free_memory
 from rashomon.training.steps.step import Step
 
 
@@ -31,15 +31,16 @@ class Trained:
 
 
 def train_seeds(
-    setup: Setup,
+    setup: TrainingSetup,
     recipe: Recipe,
     rows: np.ndarray,
     seeds: Sequence[int],
     checkpoints: Path | None = None,
     on_step: Callable[[], object] = lambda: None,
+    engines: EngineCache | None = None,
 ) -> Iterator[tuple[int, Epoch | Trained]]:
     """Train on `rows` of the training split. Epochs recovered from a checkpoint are yielded too."""
-    engine, waiting, told = engine_for(setup, recipe), list(seeds), Counter[int]()
+    engine, waiting, told = (engines or EngineCache()).engine_for(setup, recipe), list(seeds), Counter[int]()
     while waiting:
         try:
             steps = engine.steps(len(waiting))
@@ -134,7 +135,7 @@ class _Fit:
         if self.best_epoch == number:
             self.best_weights.copy_(self.step.state[0])
         if self.checkpoint and not self.is_done:
-            self.checkpoint.save_if_due(Progress(self.epochs, self.step.state, self.best_weights))
+            self.checkpoint.save_if_due(SavedSeed(self.epochs, self.step.state, self.best_weights))
         return self.epochs[-1]
 
     def finish(self) -> Trained:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rashomon.models.classifier import Classifier
-from rashomon.models.design import make_design
+from rashomon.models.config import make_config
 from rashomon.models.encoders import vocabulary
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer, reads_ahead, require_embeddings
 from rashomon.models.encoders.snapshots import Snapshot, take_snapshot
@@ -25,7 +25,7 @@ NOTABLE_UNKNOWN_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
+class TrainingSetup:
     """Complete in itself, so a worker that is sent one needs no files and no Hub."""
 
     corpus: Corpus
@@ -56,7 +56,7 @@ class Setup:
         return torch.tensor(self.corpus.splits["train"].targets)
 
 
-def prepare(corpus: Corpus, model: Model) -> Setup:
+def prepare(corpus: Corpus, model: Model) -> TrainingSetup:
     tokenizer, limit = load_tokenizer(model.encoder)
     encoder = load_encoder(model.encoder)
     snapshot = take_snapshot(model.encoder, tokenizer, encoder)
@@ -75,11 +75,11 @@ def prepare(corpus: Corpus, model: Model) -> Setup:
             "apart. Set model.encoder to one that knows this language, script or set of emoji."
         )
         corpus = replace(corpus, notes=(*corpus.notes, note))
-    design = make_design(model.architecture, train, tokenizer, size, min(model.max_length, limit))
-    inputs = {name: tokenise(tokenizer, design, split.rows) for name, split in corpus.splits.items()}
+    config = make_config(model.architecture, train, tokenizer, size, min(model.max_length, limit))
+    inputs = {name: tokenise(tokenizer, config, split.rows) for name, split in corpus.splits.items()}
     used = torch.cat([split.sequences.ids.unique() for split in inputs.values()])
-    token_ids = vocabulary.narrow(encoder, used, design.new_tokens)
-    classifier = Classifier(encoder, design)
+    token_ids = vocabulary.narrow(encoder, used, config.new_tokens)
+    classifier = Classifier(encoder, config)
     arrays = [parameter.detach().numpy() for parameter in encoder.parameters()]
     for name, split in corpus.splits.items():
         arrays += [
@@ -88,11 +88,11 @@ def prepare(corpus: Corpus, model: Model) -> Setup:
         ]
     checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     fingerprints = [split.fingerprint for split in corpus.splits.values()]
-    key = digest(checksums, fingerprints, corpus.task, corpus.labels, vars(design), model.frozen)
+    key = digest(checksums, fingerprints, corpus.task, corpus.labels, vars(config), model.frozen)
     if model.frozen:
         classifier.to(best_device())
         inputs = {
             name: replace(split, vectors=text_vectors(classifier, split)) for name, split in inputs.items()
         }
         classifier.encoder = None
-    return Setup(corpus, inputs, classifier.cpu(), token_ids, key, snapshot)
+    return TrainingSetup(corpus, inputs, classifier.cpu(), token_ids, key, snapshot)

@@ -16,7 +16,7 @@ from rashomon.models.encoders.packing import is_packed
 from rashomon.models.inference import best_device
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Recipe
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps.plain_step import PlainStep, Precision
 from rashomon.training.steps.self_check import check_against_fp32
 from rashomon.training.steps.step import Plan, Step
@@ -30,7 +30,7 @@ MAX_SEEDS_AT_ONCE = 4
 
 
 class Engine:
-    def __init__(self, setup: Setup, recipe: Recipe) -> None:
+    def __init__(self, setup: TrainingSetup, recipe: Recipe) -> None:
         self.setup, self.recipe, self.device = setup, recipe, best_device()
         self.loss = setup.task(recipe).loss(recipe.train.loss)
         encoder = setup.pretrained.encoder
@@ -105,21 +105,22 @@ class Engine:
         return (time.perf_counter() - start) / len(steps)
 
 
-_latest: dict[tuple[object, ...], Engine] = {}
+class EngineCache:
+    """Keeps the last engine, so that the seeds of a group and the trials of a sweep share its graphs."""
 
+    def __init__(self) -> None:
+        self._latest: dict[tuple[object, ...], Engine] = {}
 
-def engine_for(setup: Setup, recipe: Recipe) -> Engine:
-    """The last engine is kept, so the seeds of a group and the trials of a sweep share its graphs."""
-    key = setup.key, recipe.train.loss, recipe.train.batch_size, recipe.train.precision
-    if key not in _latest:
-        release()
-        _latest[key] = Engine(setup, recipe)
-    return _latest[key]
+    def engine_for(self, setup: TrainingSetup, recipe: Recipe) -> Engine:
+        key = setup.key, recipe.train.loss, recipe.train.batch_size, recipe.train.precision
+        if key not in self._latest:
+            self.release()
+            self._latest[key] = Engine(setup, recipe)
+        return self._latest[key]
 
-
-def release() -> None:
-    _latest.clear()
-    free_memory()
+    def release(self) -> None:
+        self._latest.clear()
+        free_memory()
 
 
 def free_memory() -> None:

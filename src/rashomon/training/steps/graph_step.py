@@ -11,7 +11,7 @@ from rashomon.models.encoders.packing import encode_packed
 from rashomon.models.inference import predict_logits
 from rashomon.models.tokens import Inputs
 from rashomon.tasks import Loss
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps import fused_adamw
 from rashomon.training.steps.side_gradients import SideLinear, SideStream
 from rashomon.training.steps.step import BETAS, Plan, Step
@@ -22,7 +22,7 @@ class GraphStep(Step):
 
     path = "cuda, graphs, packed, bf16"
 
-    def __init__(self, setup: Setup, loss: Loss, device: torch.device, batch_size: int) -> None:
+    def __init__(self, setup: TrainingSetup, loss: Loss, device: torch.device, batch_size: int) -> None:
         super().__init__(setup, loss, device)
         self.stream, self.side = torch.cuda.Stream(priority=-1), SideStream()
         self.random = torch.Generator(device)

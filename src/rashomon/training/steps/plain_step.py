@@ -17,7 +17,7 @@ from rashomon.models.encoders.packing import is_packed
 from rashomon.models.inference import predict_logits
 from rashomon.models.tokens import Inputs
 from rashomon.tasks import Loss
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps.step import BETAS, EPSILON, Plan, Step
 from rashomon.training.steps.weights import ALIGNMENT
 
@@ -26,7 +26,7 @@ Precision = Literal["bf16", "tf32", "fp32"]
 
 class PlainStep(Step):
     def __init__(
-        self, setup: Setup, loss: Loss, device: torch.device, precision: Precision, parts: int = 1
+        self, setup: TrainingSetup, loss: Loss, device: torch.device, precision: Precision, parts: int = 1
     ) -> None:
         super().__init__(setup, loss, device)
         self.precision, self.parts = precision, parts

@@ -13,7 +13,7 @@ from rashomon.models.classifier import Classifier
 from rashomon.models.inference import predict_logits
 from rashomon.models.tokens import Inputs
 from rashomon.tasks import Loss
-from rashomon.training.setup import Setup
+from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps.weights import Layout
 
 BETAS = (0.9, 0.999)
@@ -40,7 +40,7 @@ class Step(ABC):
     path: str
     """How it computes, as the run records it."""
 
-    def __init__(self, setup: Setup, loss: Loss, device: torch.device) -> None:
+    def __init__(self, setup: TrainingSetup, loss: Loss, device: torch.device) -> None:
         self.setup, self.device, self.loss = setup, device, loss.compute
         self.targets = setup.targets.to(device)
         self.layout = Layout(setup.pretrained)

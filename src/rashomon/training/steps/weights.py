@@ -52,6 +52,6 @@ class Layout:
             fresh = dict(pretrained.new_head().named_parameters("head"))
             for name, parameter in (dict(pretrained.named_parameters()) | fresh).items():
                 views[name].copy_(parameter)
-            if count := pretrained.design.new_tokens:
+            if count := pretrained.config.new_tokens:
                 rows = views[self.words][-count:]
                 rows += 0.02 * torch.randn(rows.shape).to(flat.device)

@@ -14,7 +14,7 @@ PANEL_SIZE = 8
 
 
 @dataclass(frozen=True)
-class Design:
+class ClassifierConfig:
     architecture: Architecture
     outputs: int
     max_length: int
@@ -36,17 +36,17 @@ class Design:
         return pd.Index(self.annotators).get_indexer(names)
 
 
-def make_design(
+def make_config(
     architecture: Architecture,
     train: Split,
     tokenizer: PreTrainedTokenizerBase,
     vocabulary_size: int,
     max_length: int,
-) -> Design:
+) -> ClassifierConfig:
     assert train.targets is not None
     outputs = train.targets.shape[1]
     if architecture == "baseline":
-        return Design(architecture, outputs, max_length, [], [], [])
+        return ClassifierConfig(architecture, outputs, max_length, [], [], [])
     # The panel spans the annotators evenly, from those who give the lowest labels to the highest.
     leaning = pd.Series(train.targets @ np.arange(outputs)).groupby(train.rows["annotator"]).mean()
     count, size = len(leaning), min(PANEL_SIZE, len(leaning))
@@ -56,7 +56,9 @@ def make_design(
         prefixes = [[vocabulary_size + index] for index in range(count)]
     elif architecture == "user_identifier":
         prefixes = _identifiers(tokenizer, count)
-    return Design(architecture, outputs, max_length, leaning.index.tolist(), prefixes, panel.tolist())
+    return ClassifierConfig(
+        architecture, outputs, max_length, leaning.index.tolist(), prefixes, panel.tolist()
+    )
 
 
 def _identifiers(tokenizer: PreTrainedTokenizerBase, count: int) -> list[list[int]]:

@@ -1,82 +1,143 @@
-"""How often each way of comparing two models says `better`, when the truth is known.
+"""How often Rashomon's findings are right, on synthetic data whose truth is known.
 
-    python benchmarks/simulation.py [--comparisons 1000]
+    python -m benchmarks.simulation [verdicts advice annotators relabelling] [--comparisons 3000]
 
-Each comparison draws a new test set and new seeds, and is judged by the code that `rashomon compare` uses.
+Each comparison draws new test texts and new seeds, and is judged by the code that `rashomon compare` uses.
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
 from tabulate import tabulate
 
-from rashomon.comparison.significance import Trial, differences, measure
-from rashomon.tasks import make_task
+from benchmarks.worlds import CROWDS, EQUAL_WORLDS, GAINS, Crowd, World, noisy_labels
+from rashomon.statistics.annotators import annotator_tests, q_values
+from rashomon.statistics.maps import doubtful_labels
+from rashomon.statistics.paper import paper_test
+from rashomon.statistics.variance import Measurement
+from rashomon.statistics.verdict import advise, directions, t_tests
 
-TASK = make_task("multi_class", ("a", "b", "c"))
-TEXTS, ACCURACY, ALPHA = 1000, 0.65, 0.05
-DRAWS = 399  # Fewer than the product takes, for speed. One test at 0.05 needs no more.
-WOBBLE = 0.3
-"""The deviation of one seed's luck on one text, where the texts' own difficulty has 1."""
-
-
-@dataclass(frozen=True)
-class World:
-    name: str
-    gain: float = 0.0
-    seeds: int = 10
-    seed_noise: float = 0.02
-    """The deviation of a seed's luck on all texts at once."""
-    quirk: float = 0.3
-    """The deviation of a model's own strength on a text, which all its seeds share."""
+ALPHA = 0.05
+ROWS_AT_A_TIME = 50_000
+PAPER_COMPARISONS = 400
+"""The paper's test is slow, so it judges only the first comparisons, and only of the largest test sets."""
 
 
-WORLDS = (
-    World("Equal; only seeds differ", quirk=0),
-    World("Equal; each has its own easy texts"),
-    World("Equal; 5 unstable seeds", seeds=5, seed_noise=0.1),
-    World("B gains 0.5 points", gain=0.005),
-    World("B gains 1 point", gain=0.01),
-    World("B gains 2 points", gain=0.02),
-)
+def simulate(world: World, comparisons: int, seed: int) -> list[Measurement]:
+    """Batches of comparisons. Each score of a batch is one comparison."""
+    rng = np.random.default_rng(seed)
+    batch = max(ROWS_AT_A_TIME // (world.texts * world.ratings), 1)
+    return [world.measure(min(batch, comparisons - done), rng) for done in range(0, comparisons, batch)]
 
 
-def simulate(world: World, rng: np.random.Generator) -> Trial:
-    gold, ease, one_hot = rng.integers(3, size=TEXTS), rng.normal(size=TEXTS), np.eye(3, dtype=np.float32)
-    mistake = (gold + rng.integers(1, 3, size=TEXTS)) % 3
-
-    def model(accuracy: float) -> list[np.ndarray]:
-        skill = ease + rng.normal(0, world.quirk, TEXTS) + rng.normal(0, WOBBLE, (world.seeds, TEXTS))
-        skill += rng.normal(0, world.seed_noise, (world.seeds, 1))
-        # Skill is normal, so this bar gives exactly that accuracy over all texts and seeds.
-        bar = ndtri(1 - accuracy) * np.linalg.norm([1, world.quirk, WOBBLE, world.seed_noise])
-        return list(one_hot[np.where(skill > bar, gold, mistake)])
-
-    return Trial(TASK, one_hot[gold], np.arange(TEXTS), model(ACCURACY), model(ACCURACY + world.gain))
+def verdicts_of(world: World, batches: list[Measurement]) -> tuple[np.ndarray, np.ndarray]:
+    """For each comparison, 1 for `better`, -1 for `worse` or 0, and whether it could be tested."""
+    tests = [t_tests(batch) for batch in batches]
+    p_values = np.concatenate([test.p_values for test in tests])
+    differences = np.concatenate([test.difference for test in tests])
+    return directions(differences, p_values, ALPHA, world.sign), ~np.isnan(p_values)
 
 
-def says_better(trial: Trial) -> tuple[bool, bool, bool]:
-    """By our verdict, by the paper's test alone, and by one run of each."""
-    [outcome] = measure(trial, lambda counts: trial.scores(counts)["f1"][..., None], DRAWS)
-    found = differences({"f1": outcome}, ALPHA)["f1"]
-    return (
-        found.verdict == "better",
-        found.p_value <= ALPHA and found.effect_size > 0,
-        found.b[0] > found.a[0],
+def paper_says_better(world: World, batches: list[Measurement]) -> float:
+    a = np.hstack([batch.a for batch in batches]).T[:PAPER_COMPARISONS]
+    b = np.hstack([batch.b for batch in batches]).T[:PAPER_COMPARISONS]
+    tests = [paper_test(a_scores, b_scores, ALPHA) for a_scores, b_scores in zip(a, b, strict=True)]
+    rejecting = [test for test in tests if test.p_value is not None and test.p_value <= ALPHA]
+    return sum(world.sign * test.effect_size > 0 for test in rejecting) / len(tests)
+
+
+def verdicts(comparisons: int) -> str:
+    rows = []
+    for number, world in enumerate(EQUAL_WORLDS + GAINS):
+        count = comparisons // 3 if world.gain else comparisons
+        batches = simulate(world, count, number)
+        found, tested = verdicts_of(world, batches)
+        shares = [np.mean(found > 0), np.mean(found < 0), np.mean(~tested)]
+        if world.texts >= 1000:
+            shares.append(paper_says_better(world, batches))
+        rows.append([world.name, count, *(f"{share:.1%}" for share in shares)])
+    headers = ["Truth", "Comparisons", "`better`", "`worse`", "Too little data", "Paper's test: better"]
+    return tabulate(rows, headers, "github")
+
+
+def advice(comparisons: int) -> str:
+    """Follow the median advice of pilots that are told the true gain, and see how often it is then found."""
+    cases = (
+        World("Unstable seeds; 3 points", gain=0.03, texts=500, seed_noise=0.15, quirk=0),
+        World("A small test set; 3 points", gain=0.03, texts=200),
+        World("Both; 3 points", gain=0.03, texts=200, seed_noise=0.1, quirk=0.5),
     )
+    rows = []
+    for number, world in enumerate(cases):
+        batches = simulate(world, comparisons // 20, number)
+        pilots = [batch.take([index]) for batch in batches for index in range(len(batch.texts))]
+        told = [replace(pilot, b=pilot.b - pilot.difference + world.gain) for pilot in pilots]
+        advised = [advise(pilot, ALPHA) for pilot in told]
+        plans = {
+            "seeds": [(one.seeds, world.texts) for one in advised if one.seeds and not one.needs_both],
+            "texts": [(world.seeds, one.texts) for one in advised if one.texts and not one.needs_both],
+            "both": [(one.seeds, one.texts) for one in advised if one.needs_both],
+        }
+        kind = max(plans, key=lambda name: len(plans[name]))
+        seeds, texts = np.median(plans[kind], axis=0).astype(int)
+        followed = replace(world, seeds=seeds, texts=texts)
+        before = verdicts_of(world, batches)[0]
+        after = verdicts_of(followed, simulate(followed, comparisons // 10, number + 100))[0]
+        row = [world.name, world.seeds, world.texts, f"{np.mean(before > 0):.0%}"]
+        rows.append([*row, seeds, texts, f"{np.mean(after > 0):.0%}"])
+    headers = ["Limit and gain", "Seeds", "Texts", "Found", "Advised seeds", "Advised texts", "Then found"]
+    return tabulate(rows, headers, "github")
+
+
+def annotator_findings(crowd: Crowd, rng: np.random.Generator) -> tuple[float, float]:
+    """In one comparison: the share of findings that are false, and the share of true changes found."""
+    tests = annotator_tests(crowd.measure(rng))
+    found = directions(tests.difference, q_values(tests.p_values, ALPHA), ALPHA)
+    is_false = (found != 0) & (found != crowd.truth)
+    changed = crowd.truth != 0
+    power = np.mean(found[changed] == crowd.truth[changed]) if changed.any() else np.nan
+    return is_false.sum() / max(np.count_nonzero(found), 1), power
+
+
+def annotators(comparisons: int) -> str:
+    rows = []
+    for number, crowd in enumerate(CROWDS):
+        rng = np.random.default_rng(number)
+        count = comparisons // 10
+        false, power = np.mean([annotator_findings(crowd, rng) for _ in range(count)], axis=0)
+        rows.append([crowd.name, count, f"{false:.1%}", "" if np.isnan(power) else f"{power:.0%}"])
+    return tabulate(rows, ["Truth", "Comparisons", "False discoveries", "Changes found"], "github")
+
+
+def relabelling(comparisons: int) -> str:
+    confidence, correctness, labels, is_wrong = noisy_labels(np.random.default_rng(0))
+    flagged = doubtful_labels(confidence, correctness, labels)
+    rows = []
+    for label in np.unique(labels):
+        own = labels == label
+        shares = is_wrong[own], flagged[own], is_wrong[own & flagged], flagged[own & is_wrong]
+        rows.append([own.sum(), *(f"{share.mean():.0%}" for share in shares)])
+    headers = [
+        "Label's examples",
+        "Wrong",
+        "Flagged",
+        "Flagged that are wrong",
+        "Wrong that are flagged",
+    ]
+    return tabulate(rows, headers, "github")
+
+
+TABLES = {table.__name__: table for table in (verdicts, advice, annotators, relabelling)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--comparisons", type=int, default=1000, help="for equal models; half for a gain")
-    comparisons, rows = parser.parse_args().comparisons, []
-    for number, world in enumerate(WORLDS):
-        rng, count = np.random.default_rng(number), max(comparisons // 2, 1) if world.gain else comparisons
-        rates = np.mean([says_better(simulate(world, rng)) for _ in range(count)], axis=0)
-        rows.append([world.name, count, *(f"{rate:.1%}" for rate in rates)])
-    print(tabulate(rows, ["Truth", "Comparisons", "Rashomon", "Paper's test", "Single runs"], "github"))
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help="which to print; by default all")
+    parser.add_argument("--comparisons", type=int, default=3000, help="for equal models; others take fewer")
+    options = parser.parse_args()
+    for name in options.tables:
+        print(TABLES[name](options.comparisons), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 # What a challenger must show to become @champion. `promote NAME` reads registry/NAME.yaml in the
 # caller's folder, then registry/default.yaml; with neither, it applies the values below.
-metric: f1
+metric: null  # The models' own train.metric.
 split: test
 count_seen_texts: false
 min_new_texts: 30
@@ -10,3 +10,4 @@ min_gain: 0.0
 floors: {}
 protected_metrics: []
 protected_labels: []
+protected_slices: []

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from simulated import LABELS, simulated_group
-from sklearn.metrics import f1_score
+from sklearn.metrics import confusion_matrix, f1_score, log_loss, multilabel_confusion_matrix
 
 from rashomon.comparison.compare import compare_groups
+from rashomon.reports.statements import mismatches, notes, summary
 from rashomon.spec.errors import UserError
 from rashomon.spec.records import Predictions
 
@@ -50,7 +51,7 @@ def plain():
 
 def test_a_clear_gain_is_better_on_the_test_split(plain):
     assert (plain.verdict, plain.split, plain.mismatches) == ("better", "test", ())
-    assert plain.summary.startswith("m/2 is better than m/1 on test f1")
+    assert summary(plain).startswith("m/2 is better than m/1 on test f1")
     assert plain.recipe_changes == {"model.architecture": ("baseline", "user_id")}
 
 
@@ -64,9 +65,9 @@ def test_scores_by_label_and_on_unseen_texts_are_scikit_learns(plain):
 
 
 def test_the_headline_is_unadjusted_and_labels_are_a_family(plain):
-    assert plain.metrics["f1"].p_holm == plain.metrics["f1"].p_value
-    least = min(plain.labels.values(), key=lambda found: found.p_value)
-    assert least.p_holm == pytest.approx(3 * least.p_value)
+    assert plain.headline.verdict_p_holm == plain.headline.verdict_p
+    least = min(plain.labels.values(), key=lambda found: found.verdict_p)
+    assert least.verdict_p_holm / least.verdict_p == pytest.approx(3)
 
 
 @pytest.mark.parametrize("task", LABELS)
@@ -85,12 +86,14 @@ def test_swapping_the_models_mirrors_everything_exactly(task):
                 a=y.b,
                 b=y.a,
                 difference=-y.difference,
-                effect_size=-y.effect_size,
-                interval=(-y.interval[1], -y.interval[0]),
-                seed_interval=(-y.seed_interval[1], -y.seed_interval[0]),
+                interval=y.interval and (-y.interval[1], -y.interval[0]),
                 verdict=opposite[y.verdict],
                 probability_b_wins=x.probability_b_wins,
-                statement=x.statement,
+                paper=replace(
+                    y.paper,
+                    effect_size=-y.paper.effect_size,
+                    interval=(-y.paper.interval[1], -y.paper.interval[0]),
+                ),
             )
     assert there.maps.noise == back.maps.noise
     for table in ("examples", "annotators", "labels"):
@@ -100,13 +103,15 @@ def test_swapping_the_models_mirrors_everything_exactly(task):
 
 def test_a_model_against_itself_shows_nothing():
     found = compare_groups(A, A)
-    assert found.verdict == "inconclusive" and "identical" in found.summary
+    assert found.verdict == "inconclusive" and "identical" in summary(found)
     assert not found.maps.examples["moved"].any() and "nan" not in repr(found.metrics)
 
 
 def test_rows_and_labels_in_another_order_are_matched_by_name(plain):
     found = compare_groups(A, reversed_group(B))
-    assert found.metrics == plain.metrics and "another order" in found.mismatches[0]
+    for name, expected in plain.metrics.items():
+        assert found.metrics[name].interval == pytest.approx(expected.interval)
+    assert "another order" in mismatches(found)[0]
     ours, theirs = (x.maps.examples.set_index("id")["confidence_change"].to_dict() for x in (found, plain))
     assert ours == pytest.approx(theirs)
     assert found.maps.labels["confidence_b"].tolist() == pytest.approx(plain.maps.labels["confidence_b"])
@@ -116,7 +121,7 @@ def test_other_training_labels_keep_the_scores_and_narrow_the_maps():
     targets = B.corpus.splits["train"].targets.copy()
     targets[:50] = np.roll(targets[:50], 1, axis=1)
     found = compare_groups(A, with_split(B, "train", targets=targets))
-    assert found.verdict == "better" and "50 shared ids with other gold labels" in found.mismatches[0]
+    assert found.verdict == "better" and "50 shared ids with other gold labels" in mismatches(found)[0]
     assert found.maps.examples["id"].tolist() == [f"train-{row}" for row in range(50, 600)]
 
 
@@ -125,8 +130,8 @@ def test_one_other_test_row_is_left_out_of_the_verdict(column):
     rows = B.corpus.splits["test"].rows.copy()
     rows.loc[3, column] = "other"
     found = compare_groups(A, with_split(B, "test", rows=rows))
-    assert found.verdict == "better" and "over 199 shared rows" in found.summary
-    assert "test splits differ" in found.mismatches[0] and len(found.maps.examples) == 600
+    assert found.verdict == "better" and "over 199 shared rows" in summary(found)
+    assert "test splits differ" in mismatches(found)[0] and len(found.maps.examples) == 600
 
 
 @pytest.mark.parametrize(
@@ -134,12 +139,12 @@ def test_one_other_test_row_is_left_out_of_the_verdict(column):
 )
 def test_another_task_or_other_labels_share_nothing(other, said):
     found = compare_groups(A, simulated_group("b", seeds=2, **other))
-    assert (found.split, found.maps) == (None, None) and f"The {said} differ" in found.mismatches[0]
+    assert (found.split, found.maps) == (None, None) and f"The {said} differ" in mismatches(found)[0]
 
 
 def test_without_test_labels_validation_is_scored_with_a_caution():
     found = compare_groups(*(with_split(group, "test", targets=None) for group in (A, B)), maps=False)
-    assert found.split == "validation" and "also chose" in found.notes[0]
+    assert found.split == "validation" and "also chose" in notes(found)[0]
 
 
 def test_an_import_without_texts_gets_maps_and_borrows_the_texts():
@@ -156,19 +161,79 @@ def test_without_maps_dynamics_are_never_read():
 
 def test_collapsed_seeds_are_called_out():
     found = compare_groups(A, simulated_group("b", seeds=4, collapsed=1), maps=False)
-    assert (
-        "1 of 4 seeds of b collapsed on test: seed 42 predicts 'impolite' for every example." in found.notes
+    assert "1 of 4 seeds of b collapsed on test: seed 42 predicts 'impolite' for every example." in notes(
+        found
     )
 
 
-def test_a_minority_that_loses_is_found_and_counted():
-    a = simulated_group("a", seeds=5, examples=3000, epochs=2)
-    found = compare_groups(
-        a, simulated_group("b", seeds=5, examples=3000, epochs=2, minority_gain=-0.25, seed=1)
+def trained_for(metric, group):
+    return replace(group, recipe={**group.recipe, "train.metric": metric})
+
+
+def without_probabilities(group):
+    """Like an import of one run's labels."""
+    seed = group.seeds[0]
+    predictions = {name: Predictions(None, found.decisions) for name, found in seed.predictions.items()}
+    return replace(group, recipe={}, seeds=[replace(seed, predictions=predictions, epochs=0)])
+
+
+def test_the_models_own_metric_gives_the_verdict_and_a_lower_loss_is_better():
+    found = compare_groups(trained_for("cross_entropy", A), trained_for("cross_entropy", B), count_seen=True)
+    gold, predicted = B.corpus.splits["test"].targets, B.seeds[0].predictions["test"]
+    assert found.headline.b[0] == pytest.approx(log_loss(gold, predicted.probabilities))
+    assert (found.metric, found.verdict) == ("cross_entropy", "better")
+    assert found.headline.difference < 0 and found.headline.probability_b_wins == 1
+    assert compare_groups(A, trained_for("cross_entropy", B), maps=False).metric == "f1"
+
+
+def test_one_run_of_labels_alone_gets_a_verdict_but_no_scores_of_probabilities():
+    imported = without_probabilities(B)
+    found = compare_groups(trained_for("cross_entropy", A), imported)
+    assert (found.metric, found.verdict, found.maps) == ("f1", "better", None)
+    assert "cross_entropy" not in found.metrics and found.profile_b.reliability is None
+    with pytest.raises(UserError, match="m/2 has only labels"):
+        compare_groups(A, imported, metric="cross_entropy")
+
+
+def test_three_seeds_are_too_few_however_large_the_gain():
+    headline = compare_groups(A, replace(B, seeds=B.seeds[:3]), maps=False).headline
+    assert (headline.verdict, headline.untested, headline.seeds_needed) == ("inconclusive", "few_seeds", 4)
+
+
+def test_an_ordinal_model_is_compared_with_a_plain_one_on_its_own_scale():
+    ordinal = replace(B, corpus=replace(B.corpus, task="ordinal"))
+    found = compare_groups(reversed_group(A), ordinal, maps=False)
+    assert (found.metric, found.verdict) == ("absolute_distance", "better")
+    assert tuple(found.labels) == B.corpus.labels
+
+
+@pytest.mark.parametrize("task", ["multi_class", "multi_label"])
+def test_a_confusion_matrix_is_the_mean_of_scikit_learns(task):
+    group = simulated_group("m", task=task, seeds=2)
+    gold = group.corpus.splits["test"].targets
+    answers = [seed.predictions["test"].decisions for seed in group.seeds]
+    if task == "multi_class":
+        expected = [confusion_matrix(gold.argmax(1), answer.argmax(1)) for answer in answers]
+    else:
+        expected = [multilabel_confusion_matrix(gold, answer) for answer in answers]
+    found = compare_groups(group, group, count_seen=True, maps=False)
+    np.testing.assert_array_equal(found.profile_a.confusion, np.mean(expected, axis=0))
+
+
+def test_one_runs_reliability_bins_add_up_to_its_calibration_error():
+    found = compare_groups(A, replace(B, seeds=B.seeds[:1]), maps=False)
+    bins = found.profile_b.reliability
+    gaps = (bins["confidence"] - bins["observed"]).abs()
+    assert np.average(gaps, weights=bins["forecasts"]) == pytest.approx(
+        found.metrics["calibration_error"].b[0]
     )
-    worse = found.maps.annotators.query("served == 'worse'")["annotator"]
-    assert set(worse) == {f"annotator-{number}" for number in range(0, 20, 4)}
-    assert "significantly worse for 5 (25%)" in found.notes[-1]
+
+
+@pytest.mark.parametrize(("steps", "unequal"), [(120, False), (300, True), (None, False)])
+def test_a_large_difference_in_optimizer_steps_is_a_finding(steps, unequal):
+    a = replace(A, seeds=[replace(A.seeds[0], steps=100)])
+    b = replace(B, seeds=[replace(B.seeds[0], steps=steps)])
+    assert compare_groups(a, b, maps=False).has_unequal_steps == unequal
 
 
 def test_an_unknown_metric_suggests_the_nearest():

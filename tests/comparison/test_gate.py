@@ -5,9 +5,8 @@ import pytest
 from simulated import simulated_group
 from sklearn.metrics import accuracy_score
 
-from rashomon.comparison.compare import compare_groups
 from rashomon.comparison.gate import judge
-from rashomon.comparison.seed_scores import mean_score
+from rashomon.reports.ruling import explain
 from rashomon.spec.errors import UserError
 from rashomon.spec.policy import Policy
 
@@ -15,17 +14,61 @@ CHAMPION, STRONG = simulated_group("m/1", seeds=5), simulated_group("m/2", seeds
 
 
 def failed(challenger, champion=None, **policy):
-    comparison = champion and compare_groups(champion, challenger, split="test", maps=False)
-    return [
-        check.name for check in judge(Policy(**policy), challenger, comparison).checks if not check.passed
-    ]
+    ruling = judge(Policy(**policy), challenger, champion)
+    assert all(explain(check, ruling).endswith(".") for check in ruling.checks)
+    return [check.name for check in ruling.checks if not check.passed]
 
 
-def test_the_mean_score_is_over_seeds_and_none_without_predictions():
+def test_a_floor_applies_to_the_mean_over_seeds():
     gold = STRONG.corpus.splits["test"].targets
-    expected = np.mean([accuracy_score(gold, seed.predictions["test"].decisions) for seed in STRONG.seeds])
-    assert mean_score(STRONG, "test", "accuracy") == pytest.approx(expected)
-    assert mean_score(simulated_group("i", splits=("train",)), "test", "f1") is None
+    mean = np.mean([accuracy_score(gold, seed.predictions["test"].decisions) for seed in STRONG.seeds])
+    assert failed(STRONG, floors={"accuracy": mean - 1e-6}, count_seen_texts=True) == []
+    assert failed(STRONG, floors={"accuracy": mean + 1e-6}, count_seen_texts=True) == ["floor accuracy"]
+
+
+def test_where_lower_is_better_a_gain_is_a_fall_and_a_floor_is_the_most_allowed():
+    assert failed(STRONG, CHAMPION, metric="cross_entropy", min_gain=0.05, floors={"cross_entropy": 1}) == []
+    refused = failed(CHAMPION, STRONG, metric="cross_entropy", floors={"cross_entropy": 0.01})
+    assert refused == ["floor cross_entropy", "better", "gain"]
+
+
+def test_a_better_model_that_harms_a_protected_slice_is_refused():
+    def sliced(group):
+        def add(split):
+            minority = np.arange(len(split.rows)) % 4 == 0
+            return replace(split, rows=split.rows.assign(**{"slice:dialect": np.where(minority, "b", "a")}))
+
+        splits = {name: add(split) for name, split in group.corpus.splits.items()}
+        return replace(group, corpus=replace(group.corpus, splits=splits))
+
+    size = {"seeds": 5, "examples": 1800, "epochs": 1}
+    champion = simulated_group("m/1", gain=-0.1, **size)
+    challenger = sliced(simulated_group("m/2", gain=0.3, minority_gain=-0.55, seed=1, **size))
+    assert failed(challenger, champion, protected_slices=["dialect=a"]) == []
+    assert failed(challenger, champion, protected_slices=["dialect"]) == ["protected dialect=b"]
+    assert failed(challenger, champion, protected_slices=["dialect=c"]) == ["protected dialect=c"]
+    with pytest.raises(UserError, match=r"data\.slices"):
+        failed(champion, protected_slices=["dialect"])
+
+
+def test_a_fall_on_a_protected_label_too_rare_to_test_is_refused():
+    def with_rare_label(group, found):
+        test = group.corpus.splits["test"]
+        targets = test.targets.copy()
+        targets[:, 4] = np.isin(np.arange(len(targets)), [3, 9, 15])
+        seeds = []
+        for seed in group.seeds:
+            decisions = seed.predictions["test"].decisions.copy()
+            decisions[:, 4] = targets[:, 4] if found else 0
+            predicted = replace(seed.predictions["test"], decisions=decisions)
+            seeds.append(replace(seed, predictions={**seed.predictions, "test": predicted}))
+        splits = {**group.corpus.splits, "test": replace(test, targets=targets)}
+        return replace(group, corpus=replace(group.corpus, splits=splits), seeds=seeds)
+
+    group = simulated_group("m", task="multi_label", seeds=5)
+    finds, misses = with_rare_label(group, True), with_rare_label(group, False)
+    assert "protected purity" in failed(misses, finds, protected_labels=["purity"])
+    assert "protected purity" not in failed(finds, misses, protected_labels=["purity"])
 
 
 def test_a_first_champion_needs_seeds_floors_and_predictions():

@@ -14,6 +14,8 @@ from rashomon.data.corpus import load_corpus
 from rashomon.reports.card import model_card
 from rashomon.reports.comparison import write_comparison
 from rashomon.reports.printing import as_text
+from rashomon.reports.ruling import explain
+from rashomon.reports.statements import notes, summary
 from rashomon.reports.study import StudyCell, study_tables
 from rashomon.reports.terminal import comparison_table
 from rashomon.spec.policy import Policy
@@ -57,9 +59,8 @@ def model(tmp_path):
 
 
 def failures(challenger, champion=None, **policy):
-    comparison = champion and compare_groups(champion, challenger, split="test", maps=False)
-    checks = judge(Policy(**policy), challenger, comparison).checks
-    return {check.name: check.detail for check in checks if not check.passed}
+    ruling = judge(Policy(**policy), challenger, champion)
+    return {check.name: explain(check, ruling) for check in ruling.checks if not check.passed}
 
 
 def rivals(model, texts=700, raters=5, **data):
@@ -69,8 +70,8 @@ def rivals(model, texts=700, raters=5, **data):
 
 def test_by_default_a_model_that_memorises_700_texts_is_worse_and_is_refused(model):
     learner, memoriser = rivals(model)
-    summary = compare_groups(learner, memoriser).summary
-    assert summary.startswith("memoriser is worse than learner on test f1, over 700 rows of 140 new texts:")
+    said = summary(compare_groups(learner, memoriser))
+    assert said.startswith("memoriser is worse than learner on test f1, over 700 rows of 140 new texts:")
     assert "better" in failures(memoriser, learner)
     assert failures(learner, memoriser) == {}
 
@@ -82,7 +83,7 @@ def test_split_by_annotator_it_wins_on_seen_texts_and_the_gate_finds_too_few_new
     test = numbers(learner.corpus.splits["test"])
     seen = np.mean([number in trained_on for number in test])
     found = compare_groups(learner, memoriser)
-    assert found.verdict == "better" and f"{seen:.0%} of them texts seen in training" in found.summary
+    assert found.verdict == "better" and f"{seen:.0%} of them texts seen in training" in summary(found)
     for refused in (failures(memoriser, learner), failures(memoriser)):
         assert list(refused) == ["new texts"]
         assert f"leaves {len(set(test) - trained_on)} new texts" in refused["new texts"]
@@ -104,7 +105,7 @@ def test_training_on_the_test_ratings_in_capitals_is_refused(model, vote, count_
     honest = model("honest", table, 0.7, split_column="part")
     cheat = model("cheat", pd.concat([table, leaked]), 0.5, True, split_column="part", majority_vote=vote)
     assert list(failures(cheat, honest, count_seen_texts=count_seen)) == [check]
-    assert compare_groups(honest, cheat).summary.startswith("There is no verdict")
+    assert summary(compare_groups(honest, cheat)).startswith("There is no verdict")
 
 
 def test_a_few_leaked_texts_are_left_out_of_the_verdict_and_shown_beside_it(model):
@@ -117,8 +118,8 @@ def test_a_few_leaked_texts_are_left_out_of_the_verdict_and_shown_beside_it(mode
     test = numbers(leaky.corpus.splits["test"])
     predicted = leaky.seeds[0].predictions["test"].decisions.argmax(axis=1)
     expected = f1_score(TRUTH[test[test < 270]], predicted[test < 270], average="macro")
-    assert found.metrics["f1"].b[0] == pytest.approx(expected) and "over 70 new texts" in found.summary
-    assert found.slices["seen texts"].b[0] == 1 and "leaves out 30 of 100 test rows" in found.notes[0]
+    assert found.metrics["f1"].b[0] == pytest.approx(expected) and "over 70 new texts" in summary(found)
+    assert found.slices["seen texts"].b[0] == 1 and "leaves out 30 of 100 test rows" in notes(found)[0]
 
 
 @pytest.mark.parametrize("data", [{}, {"split_seed": 1}])
@@ -128,7 +129,7 @@ def test_on_grown_data_only_the_rows_in_both_test_splits_decide(model, data):
     shared = ours["test"] & theirs["test"]
     assert ours["validation"] & theirs["test"] or ours["test"] & theirs["validation"]
     found = compare_groups(old, new)
-    assert f"over {5 * len(shared)} shared rows of {len(shared)} new texts" in found.summary
+    assert f"over {5 * len(shared)} shared rows of {len(shared)} new texts" in summary(found)
     test = numbers(new.corpus.splits["test"])
     rows = np.isin(test, list(shared))
     predicted = new.seeds[0].predictions["test"].decisions.argmax(axis=1)
@@ -144,21 +145,22 @@ def test_another_question_about_the_same_texts_gets_no_verdict(model):
     assert list(refused) == ["same data"] and "other gold labels" in refused["same data"]
 
 
-def test_the_forms_of_a_text_count_as_one_text_in_the_bootstrap(model):
+def test_the_forms_of_a_text_count_as_one_text_in_the_test(model):
     table = rated(300, raters=1).assign(part=np.repeat(["train", "dev", "test"], [200, 94, 6]))
     forms = [table["text"], table["text"].str.upper(), table["text"].str.lower()]
     table = pd.concat(table.assign(text=form) for form in [*forms, table["text"].str.replace(" ", "  ")])
     a, b = (model(name, table, skill, split_column="part") for name, skill in (("a", 0.2), ("b", 1)))
     found = compare_groups(a, b)
-    assert found.verdict == "inconclusive" and "24 rows of 6 new texts" in found.summary
+    assert found.verdict == "inconclusive" and "24 rows of 6 new texts" in summary(found)
 
 
 def test_a_model_that_started_from_a_registered_encoder_is_not_vouched_for(model):
     a, b = rivals(model, texts=200)
     b = replace(b, recipe={**b.recipe, "model.encoder": "models:/tone/1"})
-    ruling = judge(Policy(), b, comparison := compare_groups(a, b))
+    ruling = judge(Policy(), b, a)
     caution = "models:/tone/1, whose own training texts are not checked"
-    assert caution in comparison.notes[0] and any(caution in check.detail for check in ruling.checks)
+    assert caution in notes(ruling.comparison)[0]
+    assert any(caution in explain(check, ruling) for check in ruling.checks)
     assert "only if that version held them out" in model_card("m", b.recipe, b.corpus, {0: {}}, 0, [])
 
 
@@ -166,12 +168,12 @@ def test_a_model_that_started_from_a_registered_encoder_is_not_vouched_for(model
 def test_every_table_says_so_exactly_when_it_rests_on_seen_texts(model, tmp_path, split):
     a, b = rivals(model, texts=200, split=split)
     comparison, metrics = compare_groups(a, b), score_splits(task_of(b), b.corpus, b.seeds[0].predictions)
-    report = write_comparison(comparison, tmp_path / "report")[0].read_text()
+    report = write_comparison(comparison, tmp_path)[0].read_text()
     cell = StudyCell((0.5,), None, b.corpus.counts["test_texts_seen_share"])
     study = study_tables(["b"], [""], "b", {("b", "", "f1"): cell}, "test")
     outputs = {
-        "summary": comparison.summary,
-        "terminal": comparison_table(comparison).removesuffix(comparison.summary),
+        "summary": summary(comparison),
+        "terminal": comparison_table(comparison).removesuffix(summary(comparison)),
         "report": report.partition("<h1>")[2].partition("</h1>")[0],
         "card": model_card("m", b.recipe, b.corpus, {0: metrics}, 0, []).partition("## Use")[0],
         "train": as_text(GroupSummary("run", None, metrics, [SeedSummary(0, "seed", 1, metrics, {})])),

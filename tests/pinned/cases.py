@@ -34,7 +34,7 @@ TRAININGS = {
         "model.encoder": "values-encoder",
     },
 }
-COMPARED_FIGURES = ("a", "b", "difference", "test", "p_value", "effect_size", "interval", "verdict")
+COMPARED_FIGURES = ("a", "b", "difference", "test", "p_value", "effect_size", "verdict")
 
 
 def write_inputs():

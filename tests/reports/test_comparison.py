@@ -9,6 +9,7 @@ from simulated import simulated_group
 from rashomon.comparison.compare import compare_groups
 from rashomon.reports.comparison import write_comparison
 from rashomon.reports.map_points import map_points
+from rashomon.spec.comparison import LabelsDiffer
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +35,12 @@ def test_the_examples_file_holds_every_change_and_keeps_formulas_as_text(compari
 def test_the_metrics_file_has_a_row_for_each_metric_and_label(comparison, tmp_path):
     write_comparison(comparison, tmp_path)
     found = pd.read_csv(tmp_path / "metrics.csv").set_index(["kind", "name"])
-    assert list(found.loc["metric"].index) == ["f1", "accuracy"]
+    assert list(found.loc["metric"].index) == [
+        "f1",
+        "accuracy",
+        "cross_entropy",
+        "calibration_error",
+    ]
     assert list(found.loc["label"].index) == ["impolite", "neutral", "polite"]
     f1 = comparison.metrics["f1"]
     assert found.loc[("metric", "f1"), ["mean_b", "std_b", "interval_low"]].tolist() == pytest.approx(
@@ -43,16 +49,16 @@ def test_the_metrics_file_has_a_row_for_each_metric_and_label(comparison, tmp_pa
 
 
 def test_only_the_tables_that_apply_are_written(comparison, tmp_path):
-    written = write_comparison(replace(comparison, maps=None), tmp_path)
+    written = write_comparison(replace(comparison, maps=None, annotators=None), tmp_path)
     assert set(written) == set(tmp_path.iterdir()) == {tmp_path / "metrics.csv", tmp_path / "report.html"}
 
 
 def test_the_report_opens_with_the_verdict_and_keeps_its_order(comparison, tmp_path):
-    write_comparison(replace(comparison, mismatches=("The labels differ.",)), tmp_path)
+    write_comparison(replace(comparison, mismatches=(LabelsDiffer(("rude",), ()),)), tmp_path)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     parts = (
         "<h1>m/2 is better than m/1",
-        "The labels differ.",
+        "The labels differ:",
         "<h2>What differs",
         "<h2>Scores",
         "<h2>Tests",

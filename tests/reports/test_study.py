@@ -1,14 +1,18 @@
 import io
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pandas as pd
 import pytest
+from simulated import simulated_group
 
+from rashomon.comparison.compare import compare_groups
 from rashomon.reports.study import StudyCell, study_tables
+
+DIFFERENCE = compare_groups(simulated_group("a", seeds=1), simulated_group("b", seeds=1), maps=False).headline
 
 
 def cell(*scores, verdict=None):
-    return StudyCell(scores, verdict and SimpleNamespace(verdict=verdict))
+    return StudyCell(scores, verdict and replace(DIFFERENCE, verdict=verdict))
 
 
 def cells_of(markdown_line):

@@ -7,6 +7,7 @@ from pathlib import Path
 from rashomon.comparison.compare import compare_groups
 from rashomon.reports.comparison import COMPARISON_FILES, write_comparison
 from rashomon.reports.outputs import OutputFolder, output_folder
+from rashomon.reports.statements import difference_fields, mismatches, summary
 from rashomon.spec.comparison import Comparison
 from rashomon.spec.results import Compared
 from rashomon.tracking import registry
@@ -29,9 +30,9 @@ def compare(a: str, b: str, *, out: str | Path | None = None) -> Compared:
 
 def log_comparison(run: Run, comparison: Comparison, out: OutputFolder | None = None) -> Compared:
     run.tag(a=comparison.a.name, b=comparison.b.name, verdict=comparison.verdict)
-    run.tag(description="\n\n".join([comparison.summary, *comparison.mismatches]))
+    run.tag(description="\n\n".join([summary(comparison), *mismatches(comparison)]))
     figures = {
-        f"versus/{metric}_{figure}": getattr(found, figure)
+        f"versus/{metric}_{figure}": difference_fields(found, comparison.alpha)[figure]
         for metric, found in comparison.metrics.items()
         for figure in ("difference", "p_value", "bootstrap_p")
     }

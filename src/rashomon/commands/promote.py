@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from rashomon.commands.compare import log_comparison
-from rashomon.comparison.gate import compare_under, judge
+from rashomon.comparison.gate import judge
 from rashomon.execution.challengers import best_challenger
-from rashomon.spec.comparison import Check
+from rashomon.reports.ruling import explain
+from rashomon.reports.statements import difference_fields
+from rashomon.spec.comparison import Comparison
 from rashomon.spec.errors import LostError, UserError
 from rashomon.spec.policy import Policy, load_policy
 from rashomon.spec.recipe import digest
@@ -83,37 +85,37 @@ def gate(
 def _decide(
     run: Run, challenger: Version, champion: Version | None, policy: Policy, override: str | None
 ) -> Decision:
-    checks: list[Check] = []
+    failed: list[str] = []
+    passed: list[str] = []
     if challenger.is_served:
         challenger.require_model()
     else:
-        checks.append(Check("served", False, "It was imported without weights, so it cannot be served."))
-    group = _read(challenger, override, checks)
-    rival = _read(champion, override, checks) if champion else None
+        failed.append("It was imported without weights, so it cannot be served.")
+    group = _read(challenger, override, failed)
+    rival = _read(champion, override, failed) if champion else None
 
     evidence: dict[str, Any] = {"policy": policy.model_dump(include=RECORDED_RULES)}
     comparison = None
-    if group and rival:
-        comparison = compare_under(policy, rival, group)
-        log_comparison(run, comparison)
-        if found := comparison.metrics.get(policy.metric):
-            evidence |= {key: value for key, value in asdict(found).items() if key not in ("a", "b")}
-        if comparison.basis is not None:
-            evidence["basis"] = asdict(comparison.basis)
     times_gated = None
     if group:
-        checks += judge(policy, group, comparison).checks
+        ruling = judge(policy, group, rival, maps=True)
+        for check in ruling.checks:
+            (passed if check.passed else failed).append(explain(check, ruling))
+        comparison = ruling.comparison
+        if comparison:
+            log_comparison(run, comparison)
+            evidence["policy"]["metric"] = comparison.metric
+            evidence |= _figures(comparison)
         held_out = group.corpus.splits.get(policy.split)
         fingerprint = held_out.fingerprint if held_out else "none"
         evidence |= {"seeds": len(group.seeds), "fingerprint": fingerprint}
         times_gated = len(find_runs(run.store, everywhere=True, gated=fingerprint))
 
-    failed = [check.detail for check in checks if not check.passed]
     decision = Decision(
         outcome="refused" if failed else "promoted",
         model=str(challenger),
         champion=str(champion) if champion else None,
-        reasons=failed or [check.detail for check in checks],
+        reasons=failed or passed,
         evidence=evidence,
         report=run.store.link(run.id, "report.html") if comparison else None,
         run_id=run.id,
@@ -126,14 +128,25 @@ def _decide(
     return decision
 
 
-def _read(version: Version, override: str | None, checks: list[Check]) -> SeedGroup | None:
+def _figures(comparison: Comparison) -> dict[str, Any]:
+    """The headline's test without each seed's score, and the rows that it rests on."""
+    figures = {}
+    if comparison.headline:
+        fields = difference_fields(comparison.headline, comparison.alpha)
+        figures = {key: value for key, value in fields.items() if key not in ("a", "b")}
+    if comparison.basis:
+        figures["basis"] = asdict(comparison.basis)
+    return figures
+
+
+def _read(version: Version, override: str | None, failed: list[str]) -> SeedGroup | None:
     """Without a version's scores there is nothing to decide on. An override goes on, with a failed check."""
     try:
         return read_group(version.run, str(version))
     except LostError as error:
         if not override:
             raise LostError(f"{error}\nTo promote without a comparison, give --override REASON.") from None
-        checks.append(Check("stored scores", False, str(error)))
+        failed.append(str(error))
         return None
 
 

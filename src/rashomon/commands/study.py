@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rashomon.comparison.compare import compare_groups
-from rashomon.comparison.significance import corrected
+from rashomon.comparison.differences import corrected
 from rashomon.data.seen import seen_share
 from rashomon.execution.groups import Request, check_registration, train_groups
 from rashomon.execution.workbench import open_workbench
 from rashomon.reports.outputs import output_folder
+from rashomon.reports.statements import summary
 from rashomon.reports.study import StudyCell, study_tables
 from rashomon.spec.recipe import Overrides, digest, with_option
 from rashomon.spec.results import Studied, StudiedCell
@@ -76,11 +77,13 @@ def _tabulate(run: Run, plan: Study, cells: Sequence[StudiedCell]) -> dict[str, 
         }
         for comparison in against.values():
             if not comparison.metrics:
-                log.warning(comparison.summary)
+                log.warning(summary(comparison))
         seen = {row: seen_share(group.corpus, split) for row, group in stored.items()}
         for metric in plan.metrics:
             # Trying many rows against one baseline finds a winner by luck, so the rows are one family.
-            tests = corrected({row: c.metrics[metric] for row, c in against.items() if c.metrics}, ALPHA)
+            tests = corrected(
+                {row: c.metrics[metric] for row, c in against.items() if metric in c.metrics}, ALPHA
+            )
             for row, group in groups.items():
                 scores = tuple(seed.metrics[f"{split}/{metric}"] for seed in group.seeds)
                 entries[row, column.name, metric] = StudyCell(scores, tests.get(row), seen[row])

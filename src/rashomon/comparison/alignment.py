@@ -2,52 +2,60 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from rashomon.reports.statements import counted
-from rashomon.spec.records import SPLITS, SeedGroup, Split
+from rashomon.spec.comparison import Conflict, LabelsDiffer, Mismatch, RowsDiffer, SplitMissing, TasksDiffer
+from rashomon.spec.records import SLICE_PREFIX, SPLITS, Corpus, Split, TaskKind
 
 
 @dataclass(frozen=True, eq=False)
-class Shared:
+class SharedRows:
     """The examples of one split that both models have, with the same text, annotator and gold labels."""
 
     rows: pd.DataFrame
     targets: np.ndarray | None
     positions: tuple[np.ndarray, np.ndarray]
     """Where they are in A's split, and in B's."""
-    whole: bool
-    """Neither has any other."""
-    relabelled: int = 0
+    differences: RowsDiffer | None
+    """None if neither has any other."""
+    relabelled: int
     """How many more they would share, but for their gold labels."""
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
+    kind: TaskKind | None
+    """None if the two models' labels are of kinds that cannot be compared."""
     labels: tuple[str, ...]
     """The outputs of either model, in an order that does not depend on which is A."""
-    splits: Mapping[str, Shared]
-    mismatches: tuple[str, ...]
+    splits: Mapping[str, SharedRows]
+    mismatches: tuple[Mismatch, ...]
 
 
-def align(a: SeedGroup, b: SeedGroup) -> Alignment:
-    first, second = sorted([a.corpus.labels, b.corpus.labels])
-    labels = tuple(dict.fromkeys(first + second))
-    if a.corpus.task != b.corpus.task:
-        tasks = f"The tasks differ: {a.name} is {a.corpus.task} and {b.name} is {b.corpus.task}"
-        return Alignment(labels, {}, (f"{tasks}, so neither scores nor confidences mean the same.",))
-    splits, mismatches = {}, _label_mismatches(a, b)
+def align(a: Corpus, b: Corpus) -> Alignment:
+    # A scale's order matters, so an ordinal model's labels lead, and of two such the fuller.
+    leading, other = sorted((a, b), key=lambda x: (x.task != "ordinal", -len(x.labels), x.labels))
+    labels = tuple(dict.fromkeys(leading.labels + other.labels))
+    if a.task != b.task and {a.task, b.task} != {"multi_class", "ordinal"}:
+        return Alignment(None, labels, {}, (TasksDiffer(),))
+
+    mismatches: list[Mismatch] = []
+    if a.labels != b.labels:
+        only_a = tuple(label for label in a.labels if label not in b.labels)
+        only_b = tuple(label for label in b.labels if label not in a.labels)
+        mismatches.append(LabelsDiffer(only_a, only_b))
+    splits = {}
     for name in SPLITS:
-        owners = [group.name for group in (a, b) if name in group.corpus.splits]
-        if len(owners) == 1:
-            mismatches.append(f"Only {owners[0]} has a {name} split.")
-        elif owners:
-            splits[name], differences = _share(a, b, name, labels)
-            if differences:
-                mismatches.append(f"The {name} splits differ: {'; '.join(differences)}.")
-    return Alignment(labels, splits, tuple(mismatches))
+        if name in a.splits and name in b.splits:
+            splits[name] = _shared_rows(a, b, name, labels)
+            if differences := splits[name].differences:
+                mismatches.append(differences)
+        elif name in a.splits or name in b.splits:
+            mismatches.append(SplitMissing(name, "a" if name in a.splits else "b"))
+    return Alignment(leading.task, labels, splits, tuple(mismatches))
 
 
 def relabel(values: np.ndarray, own: Sequence[str], labels: Sequence[str]) -> np.ndarray:
@@ -59,67 +67,73 @@ def relabel(values: np.ndarray, own: Sequence[str], labels: Sequence[str]) -> np
     return widened
 
 
-def _label_mismatches(a: SeedGroup, b: SeedGroup) -> list[str]:
-    if a.corpus.labels == b.corpus.labels:
-        return []
-    extras = [
-        f"only {this.name} has {', '.join(map(repr, extra))}"
-        for this, other in ((a, b), (b, a))
-        if (extra := [label for label in this.corpus.labels if label not in other.corpus.labels])
-    ]
-    if not extras:
-        return ["The labels are the same but in another order, so they are matched by name."]
-    return [f"The labels differ: {'; '.join(extras)}. Each model's confidence is over its own labels."]
+def _shared_rows(a: Corpus, b: Corpus, name: str, labels: tuple[str, ...]) -> SharedRows:
+    split_a, split_b = a.splits[name], b.splits[name]
+    in_a, in_b = _match_ids(split_a, split_b)
+    rows_a = split_a.rows.iloc[in_a].reset_index(drop=True)
+    rows_b = split_b.rows.iloc[in_b].reset_index(drop=True)
+    rows = _merged(rows_a, rows_b)
 
+    conflicting: dict[Literal["text", "annotator", "gold"], np.ndarray] = {
+        "text": _disagree(rows_a["text"], rows_b["text"]),
+        "annotator": _disagree(rows_a["annotator"], rows_b["annotator"]),
+    }
+    same_example = ~(conflicting["text"] | conflicting["annotator"])
+    kept = same_example
+    targets = None
+    only_labelled: Literal["a", "b"] | None = None
+    if split_a.targets is not None and split_b.targets is not None:
+        gold_a = relabel(split_a.targets[in_a], a.labels, labels)
+        gold_b = relabel(split_b.targets[in_b], b.labels, labels)
+        conflicting["gold"] = (gold_a != gold_b).any(axis=1)
+        kept = same_example & ~conflicting["gold"]
+        targets = gold_a[kept]
+    elif split_a.targets is not None or split_b.targets is not None:
+        only_labelled = "b" if split_a.targets is None else "a"
 
-def _share(a: SeedGroup, b: SeedGroup, name: str, labels: tuple[str, ...]) -> tuple[Shared, list[str]]:
-    splits = a.corpus.splits[name], b.corpus.splits[name]
-    positions = _match_ids(*splits)
-    differences = [
-        f"only {group.name} has {len(split.rows) - len(found):,} of its {counted(len(split.rows), 'example')}"
-        for group, split, found in zip((a, b), splits, positions, strict=True)
-        if len(found) < len(split.rows)
-    ]
-    left, right = (
-        split.rows.iloc[found].reset_index(drop=True) for split, found in zip(splits, positions, strict=True)
-    )
-    rows, conflicts = left.assign(group=_coarser(left, right)), {}
-    for column in ("text", "annotator"):  # Blank in imported runs, which says nothing against a match.
-        ours, theirs = left[column], right[column]
-        conflicts[f"another {column}"] = ((ours != theirs) & (ours != "") & (theirs != "")).to_numpy()
-        rows[column] = ours.where(ours != "", theirs)
-    golds = [
-        relabel(split.targets[found], group.corpus.labels, labels)
-        for group, split, found in zip((a, b), splits, positions, strict=True)
-        if split.targets is not None
-    ]
-    relabelled = 0
-    if len(golds) == 2:
-        same_example = ~np.any(list(conflicts.values()), axis=0)
-        conflicts["other gold labels"] = (golds[0] != golds[1]).any(axis=1)
-        relabelled = int((conflicts["other gold labels"] & same_example).sum())
-    elif golds:
-        differences.append(f"only {(b if splits[0].targets is None else a).name} has gold labels")
-    for what, conflict in conflicts.items():
-        if conflict.any():
-            example = rows["id"].iloc[conflict.argmax()]
-            differences.append(f"{counted(conflict.sum(), 'shared id')} with {what}, such as {example!r}")
-    same = ~np.any(list(conflicts.values()), axis=0)
-    targets = golds[0][same] if len(golds) == 2 else None
-    kept = positions[0][same], positions[1][same]
-    return Shared(rows[same].reset_index(drop=True), targets, kept, not differences, relabelled), differences
+    sizes = len(split_a.rows), len(split_b.rows)
+    differences = None
+    if kept.sum() < max(sizes) or only_labelled:
+        conflicts = tuple(
+            Conflict(content, int(where.sum()), rows["id"].iloc[where.argmax()])
+            for content, where in conflicting.items()
+            if where.any()
+        )
+        differences = RowsDiffer(name, sizes, len(rows), conflicts, only_labelled, int(kept.sum()))
+    relabelled = int(same_example.sum() - kept.sum())
+    positions = in_a[kept], in_b[kept]
+    return SharedRows(rows[kept].reset_index(drop=True), targets, positions, differences, relabelled)
 
 
 def _match_ids(a: Split, b: Split) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the shared ids: in the splits' order where they have the same, else sorted."""
-    ours, theirs = pd.Index(a.rows["id"]), pd.Index(b.rows["id"])
-    if ours.equals(theirs):
-        return np.arange(len(ours)), np.arange(len(ours))
-    shared = ours.intersection(theirs).sort_values()
-    return ours.get_indexer(shared), theirs.get_indexer(shared)
+    ids_a, ids_b = pd.Index(a.rows["id"]), pd.Index(b.rows["id"])
+    if ids_a.equals(ids_b):
+        return np.arange(len(ids_a)), np.arange(len(ids_b))
+    shared = ids_a.intersection(ids_b).sort_values()
+    return ids_a.get_indexer(shared), ids_b.get_indexer(shared)
 
 
-def _coarser(a: pd.DataFrame, b: pd.DataFrame) -> pd.Series:
+def _merged(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
+    """Two models' records of the same examples as one. Each fills in what the other did not store."""
+    rows = a.assign(group=_coarser_groups(a, b))
+    for column in b.columns:
+        if column not in a:
+            rows[column] = b[column]
+        elif column in ("text", "annotator") or column.startswith(SLICE_PREFIX):
+            rows[column] = b[column].where(b[column] != "", a[column])
+    return rows
+
+
+def _disagree(a: pd.Series, b: pd.Series) -> np.ndarray:
+    """A cell may be blank in an imported run, which says nothing against a match."""
+    return ((a != b) & (a != "") & (b != "")).to_numpy()
+
+
+def _coarser_groups(a: pd.DataFrame, b: pd.DataFrame) -> pd.Series:
     """Of two groupings, the one that claims less independence. A row with no group is its own."""
-    ours, theirs = (rows["group"].where(rows["group"] != "", rows["id"]) for rows in (a, b))
-    return ours if ours.equals(theirs) else min(ours, theirs, key=lambda x: (x.nunique(), x.tolist()))
+    groups_a = a["group"].where(a["group"] != "", a["id"])
+    groups_b = b["group"].where(b["group"] != "", b["id"])
+    if groups_a.equals(groups_b):
+        return groups_a
+    return min(groups_a, groups_b, key=lambda groups: (groups.nunique(), groups.tolist()))

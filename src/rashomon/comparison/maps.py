@@ -1,97 +1,122 @@
-"""Data maps (Swayamdipta et al., 2020) and their differences, by example, annotator and label."""
+"""Data maps (Swayamdipta et al., 2020) and their differences, by example, annotator and label.
 
-from itertools import islice, pairwise
+Training dynamics are stored as cells: one for each gold label of each training row, and one for a row that
+has no label. In shapes, `measures` are confidence, variability and correctness.
+"""
+
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import entr
 
-from rashomon.comparison.alignment import Shared
-from rashomon.spec.comparison import MEASURES, Maps
+from rashomon.comparison.alignment import SharedRows
+from rashomon.comparison.examples import label_names
+from rashomon.comparison.held_out import number_values
+from rashomon.spec.comparison import MEASURES, NO_LABEL, Maps
 from rashomon.spec.records import Seed, SeedGroup
-from rashomon.statistics.movement import q_values, seed_noise
+from rashomon.statistics.maps import doubtful_labels, movement_q_values, seed_noise
 
-NO_LABEL = "(no label)"
-HARD_SHARE = 0.1
+CONFIDENCE, VARIABILITY, CORRECTNESS = range(3)
 
 
-def data_maps(a: SeedGroup, b: SeedGroup, shared: Shared, labels: tuple[str, ...], alpha: float) -> Maps:
+@dataclass(frozen=True, eq=False)
+class _ModelMap:
+    by_example: np.ndarray
+    """(seeds, measures, examples)."""
+    by_label: np.ndarray
+    """(seeds, measures, labels and then no label)."""
+    by_cell: np.ndarray
+    """(measures, cells), as means over seeds."""
+
+
+def data_maps(a: SeedGroup, b: SeedGroup, shared: SharedRows, labels: tuple[str, ...], alpha: float) -> Maps:
     assert shared.targets is not None
     epochs = min(seed.epochs for seed in (*a.seeds, *b.seeds))
-    gold = np.column_stack([shared.targets > 0, ~(shared.targets > 0).any(axis=1)])
-    names, occurs = np.array([*labels, NO_LABEL], dtype=object), gold.any(axis=0)
-    by_example, by_label = zip(
-        *(
-            _measure(group, rows, labels, epochs)
-            for group, rows in zip((a, b), shared.positions, strict=True)
-        ),
-        strict=True,
-    )
-    parts = {
-        "examples": (
-            shared.rows[["id", "text", "annotator"]].assign(labels=_names(gold, labels)),
-            by_example,
-        ),
-        "labels": (
-            pd.DataFrame({"label": names[occurs].tolist(), "examples": gold.sum(axis=0)[occurs]}),
-            tuple(side[..., occurs] for side in by_label),
-        ),
+    has_label = shared.targets > 0
+    gold = np.column_stack([has_label, ~has_label.any(axis=1)])  # (examples, labels and then no label)
+    names = np.array([*labels, NO_LABEL], dtype=object)
+    map_a = _model_map(a, shared.positions[0], gold, labels, epochs)
+    map_b = _model_map(b, shared.positions[1], gold, labels, epochs)
+
+    # For each map: the columns that describe its points, and each model's (seeds, measures, points).
+    examples = shared.rows[["id", "text", "annotator"]].assign(labels=label_names(has_label, labels))
+    occurs = gold.any(axis=0)
+    label_points = pd.DataFrame({"label": names[occurs].tolist(), "examples": gold.sum(axis=0)[occurs]})
+    points = {
+        "examples": (examples, map_a.by_example, map_b.by_example),
+        "labels": (label_points, map_a.by_label[..., occurs], map_b.by_label[..., occurs]),
     }
-    annotator, annotators = number_annotators(shared.rows)
-    if len(annotators):
-        means = averager(annotator, len(annotators))
-        shares = means @ gold
+    annotator, annotators = number_values(shared.rows["annotator"])
+    if not annotators.empty:
+        to_annotators = _averager(annotator, len(annotators))
+        shares = to_annotators @ gold
         about = {
             "annotator": annotators,
             "examples": np.bincount(annotator[annotator >= 0]),
             "entropy": entr(shares / shares.sum(axis=1, keepdims=True)).sum(axis=1) / np.log(2),
         }
-        by_annotator = tuple(np.array([seed @ means.T for seed in side]) for side in by_example)
-        parts["annotators"] = pd.DataFrame(about), by_annotator
-    tables = {name: _table(about, sides[0], sides[1], alpha) for name, (about, sides) in parts.items()}
-    noise = {
-        name: dict(zip(MEASURES, seed_noise(*sides).tolist(), strict=True))
-        for name, (_, sides) in parts.items()
-        if min(len(a.seeds), len(b.seeds)) > 1
-    }
-    examples = tables["examples"].assign(hard=_hard(tables["examples"]))
-    return Maps(epochs, examples, tables.get("annotators"), tables["labels"], noise)
+        means_a = np.array([seed @ to_annotators.T for seed in map_a.by_example])
+        means_b = np.array([seed @ to_annotators.T for seed in map_b.by_example])
+        points["annotators"] = pd.DataFrame(about), means_a, means_b
+
+    tables, noise = {}, {}
+    for name, (described, of_a, of_b) in points.items():
+        q = movement_q_values(of_a, of_b, alpha)
+        measured = _measure_columns(of_a.mean(axis=0), of_b.mean(axis=0))
+        tables[name] = described.assign(**measured, moved=q <= alpha, q_value=q)
+        if min(len(of_a), len(of_b)) > 1:
+            noise[name] = dict(zip(MEASURES, seed_noise(of_a, of_b).tolist(), strict=True))
+
+    cells = _gold_labels(gold, names, map_a.by_cell, map_b.by_cell)
+    doubts = cells.groupby("example").agg({"hard": "any", "rank_in_label": "min"})
+    return Maps(
+        epochs=epochs,
+        examples=tables["examples"].join(doubts),
+        gold_labels=cells if len(cells) > len(examples) else None,
+        annotators=tables.get("annotators"),
+        labels=tables["labels"],
+        noise=noise,
+    )
 
 
-def number_annotators(rows: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
-    """Each row's annotator as a number, -1 for none, and their names."""
-    return pd.factorize(rows["annotator"].where(rows["annotator"] != ""), sort=True)
+def _model_map(
+    group: SeedGroup, positions: np.ndarray, gold: np.ndarray, labels: tuple[str, ...], epochs: int
+) -> _ModelMap:
+    """`positions` says where the shared examples are in this model's training split."""
+    stored = next(iter(group.seeds[0].dynamics()))
+    example_of_row = np.full(len(group.corpus.splits["train"].rows), -1)
+    example_of_row[positions] = np.arange(len(positions))
+    # A stored label of -1 means no label, and picks the last entry.
+    column_of_label = np.array([*map(labels.index, group.corpus.labels), len(labels)])
+    example, column = example_of_row[stored.row], column_of_label[stored.label]
+    is_shared = example >= 0
 
+    cell_numbers = np.full(gold.shape, -1)
+    cell_numbers[gold] = np.arange(gold.sum())
+    to_cells = _averager(np.where(is_shared, cell_numbers[example, column], -1), int(gold.sum()))
+    to_examples = _averager(example, len(positions))
+    to_labels = _averager(np.where(is_shared, column, -1), len(labels) + 1)
 
-def averager(owner: np.ndarray, owners: int) -> sparse.csr_array:
-    """(owners, items): averages each owner's items. An item whose owner is -1 is left out."""
-    items = np.flatnonzero(owner >= 0)
-    weights = 1 / np.bincount(owner[items])[owner[items]]
-    return sparse.csr_array((weights, (owner[items], items)), shape=(owners, len(owner)))
-
-
-def _measure(
-    group: SeedGroup, rows: np.ndarray, labels: tuple[str, ...], epochs: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """(seeds, measures, the given training rows) and (seeds, measures, labels and then no label)."""
-    cells = next(iter(group.seeds[0].dynamics()))
-    place = np.full(len(group.corpus.splits["train"].rows), -1)
-    place[rows] = np.arange(len(rows))
-    label = np.array([*map(labels.index, group.corpus.labels), len(labels)])[cells.label]
-    to_examples = averager(place[cells.row], len(rows))
-    to_labels = averager(np.where(place[cells.row] >= 0, label, -1), len(labels) + 1)
-    by_example, by_label = (np.empty((len(group.seeds), 3, size)) for size in (len(rows), len(labels) + 1))
+    by_example = np.empty((len(group.seeds), len(MEASURES), len(positions)))
+    by_label = np.empty((len(group.seeds), len(MEASURES), len(labels) + 1))
+    summed_cells = np.zeros((len(MEASURES), len(example)))
     for index, seed in enumerate(group.seeds):
-        by_example[index], by_label[index] = _measure_seed(seed, epochs, to_examples, to_labels)
-    return by_example, by_label
+        by_example[index], by_stored_cell = _measure_seed(seed, epochs, to_examples)
+        by_label[index] = by_stored_cell @ to_labels.T
+        summed_cells += by_stored_cell
+    return _ModelMap(by_example, by_label, summed_cells @ to_cells.T / len(group.seeds))
 
 
-def _measure_seed(
-    seed: Seed, epochs: int, to_examples: sparse.csr_array, to_labels: sparse.csr_array
-) -> tuple[np.ndarray, np.ndarray]:
-    total, squares, correct = np.zeros((3, to_examples.shape[1]))
-    example_squares = np.zeros(to_examples.shape[0])
+def _measure_seed(seed: Seed, epochs: int, to_examples: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """(measures, examples) and (measures, stored cells). Only one epoch is in memory at a time."""
+    examples, cells = to_examples.shape
+    total = np.zeros(cells)
+    squares = np.zeros(cells)
+    correct = np.zeros(cells)
+    example_squares = np.zeros(examples)
     for epoch in islice(seed.dynamics(), epochs):
         probability = epoch.probability.astype(np.float64)
         total += probability
@@ -104,30 +129,33 @@ def _measure_seed(
         return np.stack([total / epochs, np.sqrt(variance.clip(min=0)), correct / epochs])
 
     by_example = measures(to_examples @ total, example_squares, to_examples @ correct)
-    return by_example, measures(total, squares, correct) @ to_labels.T
+    return by_example, measures(total, squares, correct)
 
 
-def _table(about: pd.DataFrame, a: np.ndarray, b: np.ndarray, alpha: float) -> pd.DataFrame:
-    a_mean, b_mean, q = a.mean(axis=0), b.mean(axis=0), q_values(a, b, alpha)
-    columns = {
+def _gold_labels(gold: np.ndarray, names: np.ndarray, a: np.ndarray, b: np.ndarray) -> pd.DataFrame:
+    """A row for each cell, from the two models' (measures, cells)."""
+    example, label = np.nonzero(gold)
+    confidence = np.stack([a[CONFIDENCE], b[CONFIDENCE]])
+    correctness = np.stack([a[CORRECTNESS], b[CORRECTNESS]])
+    ranks = pd.DataFrame(confidence.T).groupby(label).rank(method="max", pct=True)
+    return pd.DataFrame({"example": example, "label": names[label]}).assign(
+        **_measure_columns(a, b),
+        hard=doubtful_labels(confidence, correctness, label),
+        rank_in_label=ranks.max(axis=1),
+    )
+
+
+def _measure_columns(a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
+    """From the two models' (measures, points)."""
+    return {
         f"{measure}_{suffix}": values[index]
-        for suffix, values in {"a": a_mean, "b": b_mean, "change": b_mean - a_mean}.items()
+        for suffix, values in {"a": a, "b": b, "change": b - a}.items()
         for index, measure in enumerate(MEASURES)
     }
-    return about.assign(**columns, moved=q <= alpha, q_value=q)
 
 
-def _names(gold: np.ndarray, labels: tuple[str, ...]) -> list[tuple[str, ...]]:
-    row, column = np.nonzero(gold[:, :-1])
-    names, ends = (
-        np.array(labels, dtype=object)[column].tolist(),
-        np.bincount(row, minlength=len(gold)).cumsum(),
-    )
-    return [tuple(names[start:end]) for start, end in pairwise([0, *ends.tolist()])]
-
-
-def _hard(examples: pd.DataFrame) -> np.ndarray:
-    """Wrong in most epochs and among the least confident tenth, for both models."""
-    confidence = examples[["confidence_a", "confidence_b"]].to_numpy()
-    wrong = examples[["correctness_a", "correctness_b"]].to_numpy() < 0.5
-    return (wrong & (confidence <= np.quantile(confidence, HARD_SHARE, axis=0))).all(axis=1)
+def _averager(owner: np.ndarray, owners: int) -> sparse.csr_array:
+    """(owners, items): averages each owner's items. An item whose owner is -1 is left out."""
+    items = np.flatnonzero(owner >= 0)
+    weights = 1 / np.bincount(owner[items])[owner[items]]
+    return sparse.csr_array((weights, (owner[items], items)), shape=(owners, len(owner)))

@@ -1,13 +1,16 @@
 """What one seed group's stored predictions show, on their own."""
 
+from collections.abc import Sequence
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
+from rashomon.spec.comparison import Collapse, Profile
 from rashomon.spec.records import SeedGroup
 from rashomon.tasks import Answers, Task, make_task
-
-ALL = slice(None)
+from rashomon.tasks.calibration import BINS, equal_count_bins, forecasts
 
 
 def task_of(group: SeedGroup) -> Task:
@@ -20,40 +23,87 @@ def is_scored(group: SeedGroup, split: str) -> bool:
     return labelled and bool(group.seeds) and all(split in seed.predictions for seed in group.seeds)
 
 
-def seed_scores(group: SeedGroup, split: str, metric: str, rows: np.ndarray | slice = ALL) -> list[float]:
-    """Each seed's score on these rows; empty where the split is not scored."""
+def has_probabilities(group: SeedGroup) -> bool:
+    predictions = [predicted for seed in group.seeds for predicted in seed.predictions.values()]
+    return all(predicted.probabilities is not None for predicted in predictions)
+
+
+def seed_scores(group: SeedGroup, split: str, metric: str, rows: np.ndarray | None = None) -> list[float]:
+    """Each seed's score on some rows of a scored split, by default all."""
     task = task_of(group)
-    task.metric(metric)
-    targets = group.corpus.splits[split].targets if is_scored(group, split) else None
-    if targets is None:
-        return []
-    return [
-        task.score(
-            Answers.on(group.corpus.splits[split], seed.predictions[split]).where(rows), [task.metric(metric)]
-        )[metric]
-        for seed in group.seeds
-    ]
+    scores = []
+    for seed in group.seeds:
+        answers = Answers.on(group.corpus.splits[split], seed.predictions[split])
+        chosen = answers if rows is None else answers.where(rows)
+        scores.append(task.score(chosen, [task.metric(metric)])[metric])
+    return scores
 
 
-def mean_score(group: SeedGroup, split: str, metric: str, rows: np.ndarray | slice = ALL) -> float | None:
-    scores = seed_scores(group, split, metric, rows)
-    return fmean(scores) if scores else None
-
-
-def collapses(group: SeedGroup, split: str) -> dict[int, str]:
-    """How each collapsed seed collapsed, by its number."""
+def collapses(group: SeedGroup, split: str) -> tuple[Collapse, ...]:
     task = task_of(group)
-    return {
-        seed.seed: how
-        for seed in group.seeds
-        if split in seed.predictions and (how := task.collapse(seed.predictions[split].decisions))
-    }
+    found = []
+    for seed in group.seeds:
+        predicted = seed.predictions.get(split)
+        if predicted is not None and task.collapse(predicted.decisions):
+            answer = np.flatnonzero(task.present(predicted.decisions)[0])
+            found.append(Collapse(seed.seed, tuple(task.scored_labels[index] for index in answer)))
+    return tuple(found)
 
 
-def describe_collapses(group: SeedGroup, split: str) -> str | None:
-    if not (found := collapses(group, split)):
-        return None
-    number, how = next(iter(found.items()))
-    return (
-        f"{len(found)} of {len(group.seeds)} seeds of {group.name} collapsed on {split}: seed {number} {how}."
+def unknown_training(group: SeedGroup) -> Literal["registered_encoder", "no_texts"] | None:
+    """Why a model may have trained on texts that its stored examples do not show."""
+    if str(group.recipe.get("model.encoder", "")).startswith("models:/"):
+        return "registered_encoder"
+    if (group.corpus.splits["train"].rows["text"] == "").all():
+        return "no_texts"
+    return None
+
+
+def profile(group: SeedGroup, split: str, task: Task, scored: Sequence[Answers]) -> Profile:
+    """`scored` has each seed's answers on the rows that the comparison scores, or is empty."""
+    graded = has_probabilities(group)
+    return Profile(
+        headline=task_of(group).headline.name if group.recipe else None,
+        steps=_mean_if_known([seed.steps for seed in group.seeds]),
+        seconds=_mean_if_known([seed.seconds for seed in group.seeds]),
+        has_probabilities=graded,
+        has_dynamics=all(seed.epochs for seed in group.seeds),
+        collapses=collapses(group, split),
+        unknown_training=unknown_training(group),
+        confusion=np.mean([_confusion(task, answers) for answers in scored], axis=0) if scored else None,
+        reliability=_reliability(task, scored) if scored and graded else None,
+    )
+
+
+def _mean_if_known(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _confusion(task: Task, answers: Answers) -> np.ndarray:
+    gold = task.present(answers.targets).astype(np.float64)  # (rows, labels)
+    predicted = task.present(answers.decisions).astype(np.float64)
+    if not task.has_thresholds:
+        return gold.T @ predicted
+    return np.einsum("grl,prl->lgp", np.stack([1 - gold, gold]), np.stack([1 - predicted, predicted]))
+
+
+def _reliability(task: Task, seeds: Sequence[Answers]) -> pd.DataFrame:
+    """Each seed has bins of its own, as in `calibration_error`. Their first bins are pooled, and so on."""
+    counts = np.zeros(BINS)
+    staked = np.zeros(BINS)
+    came_true = np.zeros(BINS)
+    for answers in seeds:
+        confidence, outcome = forecasts(task, answers)
+        bins = equal_count_bins(confidence).ravel()
+        counts += np.bincount(bins, minlength=BINS)
+        staked += np.bincount(bins, confidence.ravel(), minlength=BINS)
+        came_true += np.bincount(bins, outcome.ravel(), minlength=BINS)
+    used = counts > 0
+    return pd.DataFrame(
+        {
+            "confidence": staked[used] / counts[used],
+            "observed": came_true[used] / counts[used],
+            "forecasts": counts[used] / len(seeds),
+        }
     )

@@ -1,10 +1,12 @@
 """Which version `rashomon promote NAME` sends to the gate. Only validation scores choose."""
 
 import logging
+import math
 from typing import NamedTuple
 
 from rashomon.spec.errors import LostError
 from rashomon.spec.policy import Policy
+from rashomon.tasks import make_task
 from rashomon.tracking import decisions, registry
 from rashomon.tracking.formats import Manifest, read_manifest, require_scores
 from rashomon.tracking.registry import Version
@@ -29,15 +31,18 @@ def best_challenger(store: Store, name: str, champion: Version | None, policy: P
     if not candidates:
         return None
     _, newest = candidates[-1]
+    headline = policy.metric or newest.recipe.get("train.metric")
+    metric = make_task(newest.task, newest.labels, headline).headline
 
     def standing(candidate: tuple[Version, Manifest]) -> _Standing:
         version, manifest = candidate
+        score = manifest.means.get(metric.key("validation"))
         return _Standing(
             version.is_served,
             not _has_lost(version, champion),
             manifest.fingerprints.get("validation") == newest.fingerprints.get("validation"),
             len(manifest.seeds) >= policy.min_seeds,
-            manifest.means.get(f"validation/{policy.metric}", 0.0),
+            -math.inf if score is None else metric.sign * score,
         )
 
     # Looking for every file takes many requests, so it stops at the first version that has them all.

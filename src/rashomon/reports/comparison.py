@@ -7,9 +7,9 @@ from rashomon.reports.exports import write_tables
 from rashomon.reports.map_plots import map_plots, map_tables
 from rashomon.reports.map_points import TEXT_LENGTH, hardest, map_points
 from rashomon.reports.score_plots import score_plots, scored_annotators
-from rashomon.reports.statements import rests_on
+from rashomon.reports.statements import mismatches, notes, rests_on, summary
 from rashomon.spec.comparison import Comparison
-from rashomon.statistics.seed_test import MIN_SEEDS
+from rashomon.statistics.verdict import MIN_SEEDS
 
 LISTED = 10
 COMPARISON_FILES = ("report.html", "examples.csv", "annotators.csv", "labels.csv", "metrics.csv")
@@ -29,6 +29,9 @@ def _report(comparison: Comparison) -> str:
         "comparison",
         {**score_plots(comparison), **(map_plots(maps, judged) if maps and tables else {})},
         comparison=comparison,
+        summary=summary(comparison),
+        mismatches=mismatches(comparison),
+        notes=notes(comparison),
         rests_on=rests_on(comparison.basis) if comparison.basis else None,
         tables=tables,
         judged=judged,

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from rashomon.comparison.maps import NO_LABEL
 from rashomon.reports.page import script_json
+from rashomon.spec.comparison import NO_LABEL
 
 MOST_POINTS = 30_000
 TEXT_LENGTH = 400
@@ -63,7 +63,7 @@ def _thinned(table: pd.DataFrame, count: int) -> pd.DataFrame:
 
 def hardest(examples: pd.DataFrame, count: int) -> pd.DataFrame:
     hard = examples[examples["hard"]]
-    return hard.loc[(hard["confidence_a"] + hard["confidence_b"]).nsmallest(count).index]
+    return hard.loc[hard["rank_in_label"].nsmallest(count).index]
 
 
 def _encoded(column: pd.Series) -> Any:

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from markupsafe import Markup
 
 from rashomon.reports import text
-from rashomon.reports.statements import counted
+from rashomon.reports.statements import counted, statement, why
 
 
 def script_json(value: object) -> Markup:
@@ -26,7 +26,7 @@ _templates = Environment(
 )
 for _filter in ("points", "spread", "interval", "level", "p_value", "setting", "markdown"):
     _templates.filters[_filter] = getattr(text, _filter)
-_templates.filters.update(counted=counted, script_json=script_json)
+_templates.filters.update(counted=counted, statement=statement, why=why, script_json=script_json)
 
 
 def render(template: str, /, **context: Any) -> str:

@@ -35,11 +35,8 @@ def score_plots(comparison: Comparison) -> dict[str, figure]:
 
 def scored_annotators(comparison: Comparison) -> pd.DataFrame | None:
     """The annotators with held-out ratings, from the one who loses most."""
-    annotators = comparison.maps.annotators if comparison.maps else None
-    if annotators is None or "score_change" not in annotators:
-        return None
-    scored = annotators[annotators["score_change"].notna() & (annotators["held_out"] > 0)]
-    return scored.sort_values("score_change", kind="stable") if len(scored) else None
+    scored = comparison.annotators
+    return None if scored is None else scored.rename(columns={"verdict": "served"})
 
 
 def _seeds(difference: Difference, comparison: Comparison) -> figure:
@@ -104,6 +101,7 @@ def _served(annotators: pd.DataFrame) -> figure:
     plot = plots.frame(
         "Annotators, ranked by change (%)", "Change in agreement (points)", legend=True, x_range=(0, 100)
     )
+    annotators = annotators.sort_values("score_change", kind="stable")
     ranked = annotators.assign(
         rank=100 * (np.arange(len(annotators)) + 0.5) / len(annotators),
         change=100 * annotators["score_change"],

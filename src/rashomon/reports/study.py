@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from rashomon.reports import text
-from rashomon.reports.statements import counted, seen_caution
+from rashomon.reports.statements import counted, difference_fields, seen_caution
 from rashomon.spec.cells import as_text
 from rashomon.spec.comparison import Difference
 
@@ -82,7 +82,7 @@ def _legend(baseline: str, cells: Cells, split: str, markup: _Markup) -> str:
         f"{split.title()} scores ({markup.escape(metrics)}) in percent: {summary}. "
         "The best of each column is bold."
         f"{markup.marks['better']} and{markup.marks['worse']} mark scores significantly better and worse "
-        f"than those of {markup.escape(baseline)}, by both the test on seeds and the Multi-Bootstrap, "
+        f"than those of {markup.escape(baseline)}, by a t test over seeds and texts, "
         "with Holm's correction over the rows."
     )
     shares = {cell.seen_share for cell in cells.values()}
@@ -106,12 +106,16 @@ def _latex(grid: list[list[str]], caption: str) -> str:
     )
 
 
+def _fields(cell: StudyCell) -> dict[str, object]:
+    return difference_fields(cell.against_baseline, 0.05) if cell.against_baseline else {}
+
+
 def _csv(cells: Cells, split: str) -> str:
     tested = ("difference", "test", "p_value", "p_holm", "bootstrap_p", "verdict")
     records = [
         [*key, len(cell.scores), statistics.fmean(cell.scores)]
         + [statistics.stdev(cell.scores) if len(cell.scores) > 1 else None]
-        + [getattr(cell.against_baseline, name, None) for name in tested]
+        + [_fields(cell).get(name) for name in tested]
         for key, cell in cells.items()
     ]
     frame = pd.DataFrame(records, columns=["model", "column", "metric", "seeds", "mean", "std", *tested])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tabulate import tabulate
 
 from rashomon.reports import text
-from rashomon.reports.statements import counted, rests_on
+from rashomon.reports.statements import counted, mismatches, notes, rests_on, summary
 from rashomon.spec.comparison import Comparison, Difference
 
 
@@ -15,7 +15,7 @@ def comparison_table(comparison: Comparison) -> str:
         f"{letter}: {group.name} ({counted(len(group.seeds), 'seed')})"
         for letter, group in (("A", comparison.a), ("B", comparison.b))
     ]
-    sentences = [f"Mismatch: {mismatch}" for mismatch in comparison.mismatches] + list(comparison.notes)
+    sentences = [f"Mismatch: {mismatch}" for mismatch in mismatches(comparison)] + notes(comparison)
     scores = dict(comparison.metrics)
     scores |= {f"{comparison.metric}, {name}": found for name, found in comparison.slices.items()}
     scores |= {
@@ -25,7 +25,7 @@ def comparison_table(comparison: Comparison) -> str:
         "\n".join(map(text.printable, sides)),
         _table(scores, comparison) if scores else "",
         "\n".join(map(text.printable, sentences)),
-        text.printable(comparison.summary),
+        text.printable(summary(comparison)),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -37,8 +37,8 @@ def _table(scores: Mapping[str, Difference], comparison: Comparison) -> str:
         "B",
         "B - A",
         f"{text.level(comparison.alpha)} interval",
-        "p seeds",
-        "p bootstrap",
+        "p",
+        "p, seeds alone",
         "B is",
     ]
     rows = [
@@ -48,8 +48,8 @@ def _table(scores: Mapping[str, Difference], comparison: Comparison) -> str:
             text.spread(found.b),
             text.points(found.difference, "+"),
             text.interval(found.interval),
-            text.p_value(found.p_holm),
-            text.p_value(found.bootstrap_p_holm),
+            text.p_value(found.verdict_p_holm),
+            text.p_value(found.paper.p_holm),
             found.verdict,
         ]
         for name, found in scores.items()

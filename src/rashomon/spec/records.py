@@ -73,8 +73,8 @@ class Dynamics:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    probabilities: np.ndarray
-    """(n, outputs) float32."""
+    probabilities: np.ndarray | None
+    """(n, outputs) float32, or None for an imported model that gave only labels."""
     decisions: np.ndarray
     """(n, outputs) float32: the numbers that a run file holds, and that are scored."""
 

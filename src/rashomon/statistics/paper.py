@@ -10,20 +10,17 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
+from rashomon.spec.comparison import PaperReason
 from rashomon.statistics.variance import DECIMALS
 from rashomon.statistics.verdict import MIN_SEEDS, satterthwaite, variance_of_mean
 
 ASSUMPTION_ALPHA = 0.05
 
-Reason = Literal[
-    "one_run", "all_equal", "few_seeds", "one_constant", "not_normal", "unequal_variance", "assumptions_hold"
-]
-
 
 @dataclass(frozen=True)
 class PaperTest:
     name: Literal["t-test", "mann-whitney", "none"]
-    reason: Reason
+    reason: PaperReason
     """Why that test."""
     reason_p: float | None = None
     """Shapiro-Wilk's p value for `not_normal`, and Levene's for `unequal_variance`."""
@@ -64,7 +61,7 @@ def probability_of_winning(a: np.ndarray, b: np.ndarray) -> float:
     return float(1 + np.sign(leads).mean()) / 2
 
 
-def _check_assumptions(a: np.ndarray, b: np.ndarray) -> tuple[Reason, float | None]:
+def _check_assumptions(a: np.ndarray, b: np.ndarray) -> tuple[PaperReason, float | None]:
     if min(len(a), len(b)) < MIN_SEEDS:
         return "few_seeds", None
     if _is_constant(a) or _is_constant(b):

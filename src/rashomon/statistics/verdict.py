@@ -97,15 +97,16 @@ def advise(measured: Measurement, alpha: float) -> Advice:
     if texts < MIN_TEXTS:
         return Advice()
     several = [len(side) for side in (measured.a, measured.b) if len(side) > 1]
-    more_seeds = np.arange(max(min(several) + 1, MIN_SEEDS), MAX_SEEDS + 1) if several else np.arange(0)
     more_texts = _round_numbers(above=texts)
 
     def fewest(options: np.ndarray, detectable: np.ndarray) -> int | None:
         enough = options[detectable < difference]
         return int(enough[0]) if len(enough) else None
 
-    seeds_alone = fewest(more_seeds, _detectable(measured, alpha, seeds=more_seeds))
-    texts_alone = None
+    seeds_alone = texts_alone = None
+    if several:
+        more_seeds = np.arange(max(min(several) + 1, MIN_SEEDS), MAX_SEEDS + 1)
+        seeds_alone = fewest(more_seeds, _detectable(measured, alpha, seeds=more_seeds))
     if not too_few_seeds(measured):
         texts_alone = fewest(more_texts, _detectable(measured, alpha, texts=more_texts))
     if seeds_alone or texts_alone:

@@ -98,7 +98,7 @@ def _decide(
     comparison = None
     times_gated = None
     if group:
-        ruling = judge(policy, group, rival, maps=True)
+        ruling = judge(policy, group, rival)
         for check in ruling.checks:
             (passed if check.passed else failed).append(explain(check, ruling))
         comparison = ruling.comparison

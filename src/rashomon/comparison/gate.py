@@ -15,8 +15,8 @@ from rashomon.spec.records import SLICE_PREFIX, SeedGroup
 from rashomon.statistics.variance import DECIMALS
 
 
-def judge(policy: Policy, challenger: SeedGroup, champion: SeedGroup | None, maps: bool = False) -> Ruling:
-    """Every check, whether it passes or not. With `maps`, the ruling's comparison has data maps too."""
+def judge(policy: Policy, challenger: SeedGroup, champion: SeedGroup | None) -> Ruling:
+    """Every check, whether it passes or not. `champion` is None where there is none yet."""
     _check_names(policy, challenger)
     is_gated = is_scored(challenger, policy.split)
     checks = [Check("seeds", len(challenger.seeds) >= policy.min_seeds), Check("predictions", is_gated)]
@@ -41,7 +41,6 @@ def judge(policy: Policy, challenger: SeedGroup, champion: SeedGroup | None, map
             alpha=policy.alpha,
             split=policy.split,
             count_seen=policy.count_seen_texts,
-            maps=maps,
         )
         checks += _against_champion(policy, comparison)
     return Ruling(policy, challenger, merits, comparison, tuple(checks))

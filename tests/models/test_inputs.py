@@ -90,11 +90,8 @@ def test_a_folder_without_tokenizer_files_is_refused(tmp_path):
         load_tokenizer(str(tmp_path))
 
 
-def test_pickled_weights_and_remote_code_are_never_loaded(tmp_path):
-    torch.save(AutoModel.from_pretrained(tiny_encoder(tmp_path)).state_dict(), tmp_path / "pytorch_model.bin")
-    (tmp_path / "model.safetensors").unlink()
-    with pytest.raises(UserError, match="safetensors"):
-        load_encoder(str(tmp_path))
+def test_remote_code_is_never_loaded(tmp_path):
+    tiny_encoder(tmp_path)
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (tmp_path / "config.json").write_text(
         json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Own"}})

@@ -10,7 +10,7 @@ from tiny import tiny_corpus, tiny_encoder, tiny_recipe
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
-from rashomon.models.encoders.packing import PACKABLE
+from rashomon.models.encoders import FAMILIES
 from rashomon.tasks import make_task
 from rashomon.training.schedule import plan_epoch
 from rashomon.training.setup import prepare
@@ -20,8 +20,9 @@ from rashomon.training.steps.step import Plan
 
 ARCHITECTURES = ["baseline", "user_id", "user_identifier", "hubi_medium"]
 CASES = [(family, architecture) for family in ("bert", "roberta") for architecture in ARCHITECTURES]
+PACKABLE = [model_type for family in FAMILIES if family.packs for model_type in family.model_types]
 PACKED_CASES = CASES + [(family, "user_id") for family in PACKABLE if family not in ("bert", "roberta")]
-PADDED_CASES = [(family, "user_id") for family in ("deberta", "deberta-v2", "modernbert", "mpnet")]
+PADDED_CASES = [(family, "user_id") for family in ("deberta", "deberta-v2", "mpnet")]
 CPU = torch.device("cpu")
 needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")]
 
@@ -119,7 +120,7 @@ def test_the_fp32_step_has_the_textbook_loss_and_gradient(tmp_path, family, arch
     check_loss_and_gradient(tmp_path, "fp32", family, architecture, 1e-4)
 
 
-@pytest.mark.parametrize(("family", "architecture"), CASES + PADDED_CASES[1:])
+@pytest.mark.parametrize(("family", "architecture"), [*CASES, ("modernbert", "user_id"), *PADDED_CASES[1:]])
 def test_the_bf16_step_agrees_within_its_rounding(tmp_path, family, architecture):
     check_loss_and_gradient(tmp_path, "bf16", family, architecture, 4e-2)
 

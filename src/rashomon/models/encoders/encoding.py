@@ -1,4 +1,8 @@
-"""Text vectors for any encoder: packed where it allows, else padded in groups of similar length."""
+"""One vector for each text, from any encoder: the mean of its tokens' last hidden states.
+
+Padding is wasted work, and with real texts it is most of a batch. So a batch is packed into one row where
+the encoder's family allows it, and otherwise padded in groups of similar length.
+"""
 
 import numpy as np
 import torch
@@ -8,33 +12,85 @@ from transformers import PreTrainedModel
 from rashomon.models.encoders.packing import encode_packed, is_packed, similar_lengths
 from rashomon.models.tokens import Inputs, Sequences
 
+# In bf16 a CPU builds a kernel for each new shape, so a packed row's length is rounded up to a multiple.
+CPU_BF16_MULTIPLE = 32
+# A group of padded texts holds those that are at least this share of its longest.
+PADDED_SHARE = 0.6
+# Up to this many tokens with padding, a GPU waits on launches and not on arithmetic, so one group is fastest.
+GPU_TOKENS_IN_ONE_GROUP = 8192
+
 
 def encode(
     encoder: PreTrainedModel | None, inputs: Inputs, chosen: np.ndarray, device: torch.device
 ) -> Tensor:
-    """(len(chosen), hidden), for the chosen sequences."""
+    """Text vectors (texts, hidden), in the order of `chosen`.
+
+    Args:
+        encoder: As `load_encoder` gives it. None if it is frozen, and `inputs` holds its vectors.
+        inputs: The tokenised texts.
+        chosen: (texts,) Which of the sequences in `inputs` to encode.
+        device: Where the encoder is.
+    """
     if inputs.vectors is not None:
         return inputs.vectors[chosen].to(device)
     assert encoder is not None
-    sequences, lengths = inputs.on(device), inputs.lengths[chosen]
-    indices = torch.from_numpy(chosen).to(device)
+
+    has_tokens = inputs.lengths[chosen] > 0
+    if has_tokens.all():
+        return _encode_tokens(encoder, inputs, chosen, device)
+    # A tokenizer that adds no special tokens, as GPT-2's, makes nothing of an empty text. Its vector is zero.
+    vectors = torch.zeros(len(chosen), encoder.config.hidden_size, dtype=encoder.dtype, device=device)
+    if has_tokens.any():
+        vectors[has_tokens] = _encode_tokens(encoder, inputs, chosen[has_tokens], device).to(vectors.dtype)
+    return vectors
+
+
+def _encode_tokens(
+    encoder: PreTrainedModel, inputs: Inputs, chosen: np.ndarray, device: torch.device
+) -> Tensor:
+    sequences = inputs.on(device)
+    chosen_on_device = torch.from_numpy(chosen).to(device)
+    lengths = inputs.lengths[chosen]  # On the host, so that choosing shapes never waits for the device.
     if is_packed(encoder):
-        # The CPU builds a bf16 kernel for each shape, so keep the shapes few.
-        filler = int(-lengths.sum() % 32) if torch.is_autocast_enabled("cpu") else 0
-        total, longest = int(lengths.sum()) + filler, max(int(lengths.max()), filler)
-        return encode_packed(encoder, sequences, indices, total, longest, np.append(lengths, filler))
-    # With few tokens a GPU waits on launches, not arithmetic, and one padded pass is the fastest.
-    one_pass = device.type == "cuda" and len(lengths) * lengths.max() <= 8192
-    groups = similar_lengths(lengths, 0 if one_pass else 0.6)
-    vectors = [_encode_padded(encoder, sequences, indices[group], lengths[group[0]]) for group in groups]
-    return torch.cat(vectors)[np.argsort(np.concatenate(groups))]
+        return _encode_in_one_row(encoder, sequences, chosen_on_device, lengths)
+    return _encode_in_groups(encoder, sequences, chosen_on_device, lengths)
+
+
+def _encode_in_one_row(
+    encoder: PreTrainedModel, sequences: Sequences, chosen: Tensor, lengths: np.ndarray
+) -> Tensor:
+    tokens = int(lengths.sum())
+    filler = 0
+    if torch.is_autocast_enabled("cpu"):
+        filler = -tokens % CPU_BF16_MULTIPLE
+    with_filler = np.append(lengths, filler)  # (texts + 1,)
+    return encode_packed(encoder, sequences, chosen, tokens + filler, int(with_filler.max()), with_filler)
+
+
+def _encode_in_groups(
+    encoder: PreTrainedModel, sequences: Sequences, chosen: Tensor, lengths: np.ndarray
+) -> Tensor:
+    padded_tokens = len(lengths) * lengths.max()
+    if chosen.is_cuda and padded_tokens <= GPU_TOKENS_IN_ONE_GROUP:
+        groups = similar_lengths(lengths, share=0)
+    else:
+        groups = similar_lengths(lengths, share=PADDED_SHARE)
+    vectors = [_encode_padded(encoder, sequences, chosen[group], lengths[group].max()) for group in groups]
+    original_order = np.argsort(np.concatenate(groups))
+    return torch.cat(vectors)[original_order]
 
 
 def _encode_padded(encoder: PreTrainedModel, sequences: Sequences, chosen: Tensor, longest: int) -> Tensor:
+    """(texts, hidden), from one rectangle of token ids that is padded on the right."""
     position = torch.arange(longest, device=chosen.device)
-    real = position < sequences.lengths[chosen, None]
-    ids = sequences.ids[sequences.starts[chosen, None] + position * real].long()
-    ids = ids.masked_fill(~real, encoder.config.pad_token_id or 0)
-    hidden = encoder(input_ids=ids, attention_mask=real.long()).last_hidden_state
-    focus = sequences.focus[chosen, None]
-    return (hidden * (position < focus)[..., None]).sum(1) / focus
+    is_real = position < sequences.lengths[chosen, None]  # (texts, longest)
+    # Padding reads its text's first token, to stay within bounds, and is then given the padding id.
+    source = sequences.starts[chosen, None] + position.where(is_real, 0)
+    ids = sequences.ids[source].long().masked_fill(~is_real, encoder.config.pad_token_id or 0)
+
+    output = encoder(input_ids=ids, attention_mask=is_real.long())
+    hidden = output.last_hidden_state  # (texts, longest, hidden)
+
+    focus = sequences.focus[chosen, None]  # (texts, 1)
+    is_pooled = position < focus  # (texts, longest)
+    return (hidden * is_pooled[..., None]).sum(dim=1) / focus.clamp(min=1)

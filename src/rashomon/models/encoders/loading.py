@@ -1,63 +1,152 @@
-"""Loading a Hugging Face encoder and its tokenizer, with no pickles and no remote code."""
+"""Loading a Hugging Face encoder and its tokenizer, and refusing those that cannot work.
 
+No code that comes with an encoder is ever run: neither its own Python files nor anything in a pickle.
+"""
+
+import os
+import pickle
 import sys
+from importlib.util import find_spec
 
 import torch
 import transformers
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from torch import nn
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
-from rashomon.models.encoders.packing import enable_packing, first_position, is_packed
+from rashomon.models.encoders import family, find_family
+from rashomon.models.encoders.packing import enable_packing, is_packed
 from rashomon.spec.errors import UserError
 
 
 def load_tokenizer(name: str) -> tuple[PreTrainedTokenizerBase, int]:
-    """The tokenizer, and the most tokens that the encoder reads."""
+    """The tokenizer, and the most tokens that the encoder can read at once.
+
+    Args:
+        name: A Hub id or a folder.
+    """
+    # transformers would warn of every long text, and of every pretraining head that is left out.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        # A text that spells out "[SEP]" or "<pad>" stays text.
+        # With split_special_tokens, a text that spells out "[SEP]" or "<pad>" stays text.
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, split_special_tokens=True)
-    except (OSError, ValueError) as error:
-        raise _unloadable(name, error) from None
+    except (OSError, ValueError, ImportError) as error:
+        raise _unloadable_tokenizer(name, error) from None
+
+    # Given no files, transformers makes a tokenizer that turns every word into the unknown token.
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise UserError(
             f"The encoder {name!r} has no tokenizer files. Save its tokenizer in the same folder."
         )
     if config.is_encoder_decoder:
         raise UserError(f"{name!r} is an encoder-decoder. Set model.encoder to an encoder, such as RoBERTa.")
+    return tokenizer, _most_tokens(tokenizer, config)
+
+
+def _most_tokens(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> int:
     limits = [tokenizer.model_max_length]
-    if positions := getattr(config, "max_position_embeddings", None):
-        limits.append(positions - first_position(config))
-    # XLNet, among others, says that it has no limit by giving -1.
-    return tokenizer, int(min((limit for limit in limits if limit > 0), default=sys.maxsize))
+    positions = getattr(config, "max_position_embeddings", None)
+    if positions:
+        limits.append(positions - find_family(config).first_position(config))
+    real_limits = [limit for limit in limits if limit > 0]  # A model with no limit may give -1.
+    return int(min(real_limits, default=sys.maxsize))
 
 
 def load_encoder(name: str) -> PreTrainedModel:
-    try:
-        encoder, report = AutoModel.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False, use_safetensors=True, output_loading_info=True
-        )
-    except (OSError, ValueError, SafetensorError) as error:
-        raise _unloadable(name, error) from None
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        raise UserError(f"The encoder {name!r} lacks {len(missing)} of its weights, such as {missing[0]}.")
+    """The pretrained encoder in fp32 on the CPU, ready for `encoding.encode`.
+
+    Args:
+        name: A Hub id or a folder. Its safetensors weights are read, or its .bin weights if it has no others.
+    """
+    encoder = _read_weights(name)
     if hasattr(encoder, "pooler"):
-        encoder.pooler = None  # Texts are mean-pooled.
+        # Texts are mean-pooled, so the pooler is of no use. Not None, which SqueezeBERT would try to call.
+        encoder.pooler = nn.Identity()
     for weight in encoder.parameters():
-        weight.data = weight.data.clone()  # A weight that is mapped from its file changes with the file.
-    enable_packing(encoder)
+        # A weight that is mapped from its file would change with the file.
+        weight.data = weight.data.clone(memory_format=torch.contiguous_format)
+
+    found = find_family(encoder.config)
+    setattr(encoder, family.ATTRIBUTE, found)
+    # Even a BERT may be configured as a decoder, and packed attention has no causal mask.
+    if found.packs and not getattr(encoder.config, "is_decoder", False):
+        enable_packing(encoder)
     return encoder
 
 
+def _read_weights(name: str) -> PreTrainedModel:
+    # On finding only .bin weights, transformers would ask a service on the Hub to convert them, and to open
+    # a pull request on the model's repository.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
+    try:
+        encoder, report = AutoModel.from_pretrained(
+            name,
+            dtype=torch.float32,  # Or a half-precision checkpoint would stay so.
+            trust_remote_code=False,
+            weights_only=True,  # A .bin file is a pickle. This lets it hold tensors, and nothing that runs.
+            output_loading_info=True,
+        )
+    except (pickle.UnpicklingError, EOFError):
+        raise UserError(
+            f"The .bin weights of the encoder {name!r} are damaged, or hold objects other than tensors. "
+            "Those could run code, so they are not loaded. Download the file again, or save the encoder "
+            "with save_pretrained, which writes safetensors."
+        ) from None
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise _unloadable(name, error) from None
+
+    # transformers fills a missing weight with random numbers.
+    missing = sorted(key for key in report["missing_keys"] if "pooler" not in key)
+    if missing:
+        raise UserError(f"The encoder {name!r} lacks {len(missing)} of its weights, such as {missing[0]}.")
+    return encoder
+
+
+def _unloadable_tokenizer(name: str, error: Exception) -> UserError:
+    # When transformers cannot read a SentencePiece file, it tries it as tiktoken's, and reports only that.
+    if "tiktoken" not in str(error):
+        return _unloadable(name, error)
+    if find_spec("sentencepiece") is None:
+        return UserError(
+            f"The tokenizer of the encoder {name!r} needs SentencePiece. Run `pip install sentencepiece`."
+        )
+    return UserError(
+        f"The tokenizer of the encoder {name!r} has a .model file that SentencePiece cannot read. Download "
+        "it again, or put the encoder's tokenizer.json beside it."
+    )
+
+
+def _unloadable(name: str, error: Exception) -> UserError:
+    cause = str(error).strip().partition("\n")[0]
+    return UserError(
+        f"Cannot load the encoder {name!r}. model.encoder must be a Hub id or a folder, with whole "
+        f"safetensors or .bin weights and no custom code. ({cause})"
+    )
+
+
 def require_embeddings(tokenizer: PreTrainedTokenizerBase, embeddings: int) -> None:
-    """Refuse a tokenizer that can give an id for which the encoder has no embedding."""
+    """Refuse a tokenizer that can give an id for which the encoder has no embedding.
+
+    Args:
+        tokenizer: The encoder's tokenizer, to which its author may have added tokens.
+        embeddings: How many rows the encoder's word embeddings have.
+    """
     if len(tokenizer) <= embeddings:
         return
     # A special token that no input gets, such as a padding token added to GPT-2, does no harm.
-    never_given = set(tokenizer.all_special_ids) - {*tokenizer("a").input_ids, tokenizer.unk_token_id}
-    if max(set(tokenizer.get_vocab().values()) - never_given) >= embeddings:
+    special_ids_in_use = {*tokenizer("a").input_ids, tokenizer.unk_token_id}
+    never_given = set(tokenizer.all_special_ids) - special_ids_in_use
+    highest_id = max(set(tokenizer.get_vocab().values()) - never_given)
+    if highest_id >= embeddings:
         raise UserError(
             f"The tokenizer of model.encoder has {len(tokenizer):,} tokens, and the encoder has embeddings "
             f"for {embeddings:,}. Call resize_token_embeddings(len(tokenizer)) on it and save it again."
@@ -69,14 +158,9 @@ def reads_ahead(encoder: PreTrainedModel) -> bool:
     """Whether later tokens affect earlier ones. It is tried, since many decoders' configs do not say."""
     if is_packed(encoder):
         return True
-    ids = torch.arange(4, 12)[None]  # (1, tokens)
-    other_ending = torch.cat([ids[:, :1], ids[:, 1:] + 1], dim=1)
-    first, second = (encoder(input_ids=given).last_hidden_state[0, 0] for given in (ids, other_ending))
-    return not torch.allclose(first, second, rtol=0, atol=1e-6)
-
-
-def _unloadable(name: str, error: Exception) -> UserError:
-    return UserError(
-        f"Cannot load the encoder {name!r}. model.encoder must be a Hub id or a folder, with safetensors "
-        f"weights and no custom code. ({str(error).splitlines()[0]})"
-    )
+    ids = torch.arange(4, 12)[None]  # (1, 8): any tokens will do.
+    other_ending = ids.clone()
+    other_ending[:, 1:] += 1
+    first_token = encoder(input_ids=ids).last_hidden_state[0, 0]  # (hidden,)
+    first_token_then = encoder(input_ids=other_ending).last_hidden_state[0, 0]
+    return not torch.allclose(first_token, first_token_then, rtol=0, atol=1e-6)

@@ -1,76 +1,44 @@
 """A batch as one row of tokens, end to end, so that the encoder's dense layers see no padding.
 
-transformers' own modules do the work. Only their attention function is ours, which keeps each text
-from attending to its neighbours.
+transformers' own modules do the work. Only their attention function is ours, which keeps each text from
+attending to its neighbours. Texts of 3 and 2 tokens, in a row that is rounded up to 8, lie like this:
+
+    text      0 0 0 1 1 2 2 2      The last "text" is filler, which nothing reads.
+    position  0 1 2 0 1 0 0 0
+    bounds    0     3   5     8
+
+This file holds the two private APIs that encoders need: the name of a model's attention function in
+transformers, and torch's variable-length FlashAttention kernel.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, PreTrainedConfig, PreTrainedModel
+from transformers import AttentionInterface, PreTrainedModel
 
 from rashomon.models import cpu_layers
+from rashomon.models.encoders.family import family_of
 from rashomon.models.tokens import Sequences
 
 # transformers has one table of attention functions for the whole process. Each registered model carries
 # this package under a name of its own, and so gets an entry of its own.
 ATTENTION = f"{__name__.partition('.')[0]}_packed"
-# Encoders with absolute positions and full attention. Relative or local attention needs padded rows.
-ROBERTA_LIKE = ("roberta", "xlm-roberta", "camembert")
-PACKABLE = ("bert", "electra", "distilbert", *ROBERTA_LIKE)
-
-
-def first_position(config: PreTrainedConfig) -> int:
-    return config.pad_token_id + 1 if config.model_type in (*ROBERTA_LIKE, "mpnet") else 0
+# Without FlashAttention, texts attend in padded blocks, each of those at least this share of its longest.
+BLOCK_SHARE = 0.7
 
 
 def enable_packing(encoder: PreTrainedModel) -> None:
-    if encoder.config.model_type in PACKABLE and not getattr(encoder.config, "is_decoder", False):
-        encoder.set_attn_implementation(ATTENTION)
+    """From now on the encoder must be called through `encode_packed`."""
+    encoder.set_attn_implementation(ATTENTION)
 
 
 def is_packed(encoder: PreTrainedModel | None) -> bool:
+    """Whether the encoder takes packed rows. None stands for a frozen encoder, which is not run at all."""
     return encoder is not None and encoder.config._attn_implementation == ATTENTION
-
-
-def similar_lengths(lengths: np.ndarray, ratio: float) -> list[np.ndarray]:
-    """Indices in groups, longest first, where each length is at least `ratio` of its group's longest."""
-    order = np.argsort(-lengths, kind="stable")
-    groups = []
-    while len(order):
-        size = int((lengths[order] >= ratio * lengths[order[0]]).sum())
-        groups.append(order[:size])
-        order = order[size:]
-    return groups
-
-
-@dataclass(frozen=True, eq=False)
-class Pack:
-    bounds: Tensor
-    """(texts + 2,) int32: where each text starts, then the filler that rounds up the total, then the end."""
-    longest: int
-    lengths: np.ndarray | None
-    """The same on the host; not known inside a CUDA graph."""
-
-    @cached_property
-    def blocks(self) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """Texts of similar length as rectangles: the tokens to gather, the way back, and each key mask."""
-        assert self.lengths is not None
-        lengths = self.lengths[self.lengths > 0]
-        starts = lengths.cumsum() - lengths
-        tokens, masks = [], []
-        for group in similar_lengths(lengths, 0.7):
-            offsets = np.arange(lengths[group[0]])
-            masks.append(offsets < lengths[group, None])
-            tokens.append((starts[group, None] + offsets * masks[-1]).ravel())
-        gather, real = np.concatenate(tokens), np.flatnonzero(np.concatenate([m.ravel() for m in masks]))
-        back = real[np.argsort(gather[real])]
-        gather_, back_, *masks_ = (torch.from_numpy(x).to(self.bounds.device) for x in (gather, back, *masks))
-        return gather_, back_, [mask[:, None, None, :] for mask in masks_]
 
 
 def encode_packed(
@@ -81,26 +49,62 @@ def encode_packed(
     longest: int,
     host_lengths: np.ndarray | None = None,
 ) -> Tensor:
-    """Mean-pooled vectors (texts, hidden). A `chosen` of -1 is an empty place in a short batch.
+    """Mean-pooled vectors (texts, hidden).
 
-    Shapes depend only on `total` and nothing waits for the device, so a CUDA graph can capture it.
+    Shapes depend only on `total`, and nothing waits for the device, so a CUDA graph can capture this.
+
+    Args:
+        encoder: One for which `is_packed` holds.
+        sequences: The tokens of all texts, on the encoder's device.
+        chosen: (texts,) Which sequences to encode. -1 is an empty place in a short batch.
+        total: The length of the row, which is at least the chosen sequences' lengths together.
+        longest: A length that neither a chosen sequence nor the filler exceeds.
+        host_lengths: (texts + 1,) The lengths of the chosen sequences, then of the filler. They are
+            needed everywhere but on a GPU in bf16.
     """
-    lengths = sequences.lengths[chosen] * (chosen >= 0)
+    texts = len(chosen)
+    lengths = sequences.lengths[chosen].where(chosen >= 0, 0)  # (texts,)
     ends = lengths.cumsum(0)
-    token = torch.arange(total, device=chosen.device)
-    text = torch.searchsorted(ends, token, right=True)  # (total,); len(chosen) for filler
-    owner, real = text.clamp(max=len(chosen) - 1), text < len(chosen)
-    position = (token - (ends - lengths)[owner]) * real
-    ids = sequences.ids[sequences.starts[chosen][owner] + position]
-    bounds = nn.functional.pad(nn.functional.pad(ends, (1, 0)), (0, 1), value=total).int()
-    hidden = encoder(
-        input_ids=ids[None].long(),
-        position_ids=position[None] + first_position(encoder.config),
-        pack=Pack(bounds, longest, host_lengths),
-    ).last_hidden_state[0]
-    focus = sequences.focus[chosen]
-    pooled = (text == torch.arange(len(chosen), device=text.device)[:, None]) & (position < focus[:, None])
-    return pooled.to(hidden.dtype) @ hidden / focus[:, None]
+    starts = ends - lengths
+
+    # For each place in the row, all (total,): whose token it holds, and which one.
+    place = torch.arange(total, device=chosen.device)
+    text = torch.searchsorted(ends, place, right=True)
+    is_real = text < texts
+    owner = text.clamp(max=texts - 1)  # The filler repeats the last text's first token.
+    position = (place - starts[owner]).where(is_real, 0)
+    source = sequences.starts[chosen][owner] + position  # Where the token is in `sequences`.
+
+    bounds = nn.functional.pad(ends, (1, 0), value=0)
+    bounds = nn.functional.pad(bounds, (0, 1), value=total)
+    output = encoder(
+        input_ids=sequences.ids[source][None].long(),
+        position_ids=position[None] + family_of(encoder).first_position(encoder.config),
+        pack=Pack(bounds.int(), longest, host_lengths),  # transformers hands this on to `_attend`.
+    )
+    hidden = output.last_hidden_state[0]  # (total, hidden)
+
+    # One matrix product sums each text's tokens. A scatter would add them in no fixed order on a GPU.
+    focus = sequences.focus[chosen, None]  # (texts, 1)
+    belongs = text == torch.arange(texts, device=chosen.device)[:, None]  # (texts, total)
+    is_pooled = belongs & (position < focus)
+    return is_pooled.to(hidden.dtype) @ hidden / focus.clamp(min=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    """Where the texts lie in a packed row. All the layers of one pass share it."""
+
+    bounds: Tensor
+    """(texts + 2,) int32: where each text starts, then where the filler starts, then the row's end."""
+    longest: int
+    lengths: np.ndarray | None
+    """(texts + 1,) The differences of `bounds`, on the host. They are not known inside a CUDA graph."""
+
+    @cached_property
+    def blocks(self) -> "Blocks":
+        assert self.lengths is not None
+        return _arrange_in_blocks(self.lengths[self.lengths > 0], self.bounds.device)
 
 
 def _attend(
@@ -113,28 +117,151 @@ def _attend(
     pack: Pack,
     scaling: float,
     dropout: float = 0.0,
+    sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    q, k, v = (x.squeeze(0).transpose(0, 1) for x in (query, key, value))  # (total, heads, width)
-    if q.is_cuda and q.dtype == torch.bfloat16:
-        # torch's public varlen_attn calls this kernel, but offers no dropout.
-        arguments = pack.bounds, pack.bounds, pack.longest, pack.longest, dropout, False, False
-        return torch.ops.aten._flash_attention_forward(q, k, v, *arguments, scale=scaling)[0][None], None
+    """Attention within each text, as transformers calls it in every layer.
 
-    gather, back, masks = pack.blocks
-    sizes = [mask.numel() for mask in masks]
-    outputs = []
-    with torch.autocast(q.device.type, enabled=False):  # bf16 kernels are rebuilt for each new shape.
-        split = (x.float().index_select(0, gather).split(sizes) for x in (q, k, v))
-        for mask, *block in zip(masks, *split, strict=True):
-            q, k, v = (x.unflatten(0, (len(mask), -1)).transpose(1, 2) for x in block)
-            if dropout and q.is_cpu:
-                scores = torch.add(torch.where(mask, 0.0, -torch.inf), q @ k.mT, alpha=scaling)
-                attended = cpu_layers.dropout(cpu_layers.Softmax.apply(scores), dropout) @ v
-            else:
-                attended = nn.functional.scaled_dot_product_attention(q, k, v, mask, dropout, scale=scaling)
-            outputs.append(attended.transpose(1, 2).flatten(0, 1))
-    return torch.cat(outputs).index_select(0, back)[None].to(query.dtype), None
+    `query`, `key` and `value` are (1, heads, total, width), and the result is (1, total, heads, width).
+    transformers makes no `attention_mask` for an attention function that it does not know. In a layer with
+    local attention, a token sees those that are fewer than `sliding_window` places away on either side.
+    """
+    query, key, value = (x.squeeze(0).transpose(0, 1) for x in (query, key, value))  # (total, heads, width)
+    reach = None if sliding_window is None else sliding_window - 1
+    if query.is_cuda and query.dtype == torch.bfloat16:
+        attended = _flash_attention(query, key, value, pack, scaling, dropout, reach)
+    else:
+        attended = _attention_in_blocks(query, key, value, pack.blocks, scaling, dropout, reach)
+    return attended[None], None
 
 
 AttentionInterface.register(ATTENTION, _attend)
+
+
+def _flash_attention(
+    query: Tensor, key: Tensor, value: Tensor, pack: Pack, scaling: float, dropout: float, reach: int | None
+) -> Tensor:
+    """Takes and gives (total, heads, width). Each text costs only what its own length costs."""
+    # torch's public varlen_attn calls this kernel, but offers no dropout.
+    attended, *_ = torch.ops.aten._flash_attention_forward(
+        query,
+        key,
+        value,
+        cum_seq_q=pack.bounds,
+        cum_seq_k=pack.bounds,
+        max_q=pack.longest,
+        max_k=pack.longest,
+        dropout_p=dropout,
+        is_causal=False,
+        return_debug_mask=False,
+        scale=scaling,
+        window_size_left=reach,
+        window_size_right=reach,
+    )
+    return attended
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """A packed row, rearranged as a few padded rectangles that each hold texts of similar length."""
+
+    from_row: Tensor
+    """(places in all blocks,) The token of the row that each place holds."""
+    to_row: Tensor
+    """(total,) The place that holds each token of the row."""
+    is_real: list[Tensor]
+    """For each block, (texts, longest): False for padding."""
+    _masks: dict[int | None, list[Tensor]] = field(default_factory=dict, init=False)
+
+    def masks(self, reach: int | None) -> list[Tensor]:
+        """For each block, the keys that each query sees. Layers with the same reach share them."""
+        if reach not in self._masks:
+            self._masks[reach] = [_visible_keys(is_real, reach) for is_real in self.is_real]
+        return self._masks[reach]
+
+
+def similar_lengths(lengths: np.ndarray, share: float) -> list[np.ndarray]:
+    """Indices of `lengths` in groups, longest first. Each length is at least `share` of its group's longest.
+
+    >>> [group.tolist() for group in similar_lengths(np.array([3, 10, 8, 4]), share=0.7)]
+    [[1, 2], [3, 0]]
+    """
+    remaining = np.argsort(-lengths, kind="stable")
+    groups = []
+    while len(remaining) > 0:
+        longest = lengths[remaining[0]]
+        size = np.count_nonzero(lengths[remaining] >= share * longest)
+        groups.append(remaining[:size])
+        remaining = remaining[size:]
+    return groups
+
+
+def _arrange_in_blocks(lengths: np.ndarray, device: torch.device) -> Blocks:
+    starts = lengths.cumsum() - lengths
+    tokens_of_blocks = []
+    is_real_of_blocks = []
+    for group in similar_lengths(lengths, BLOCK_SHARE):
+        position = np.arange(lengths[group].max())
+        is_real = position < lengths[group, None]  # (texts, longest)
+        tokens = starts[group, None] + np.where(is_real, position, 0)  # Padding repeats the first token.
+        tokens_of_blocks.append(tokens.ravel())
+        is_real_of_blocks.append(is_real)
+
+    from_row = np.concatenate(tokens_of_blocks)
+    real_places = np.flatnonzero(np.concatenate([is_real.ravel() for is_real in is_real_of_blocks]))
+    to_row = real_places[np.argsort(from_row[real_places])]
+    return Blocks(
+        from_row=torch.from_numpy(from_row).to(device),
+        to_row=torch.from_numpy(to_row).to(device),
+        is_real=[torch.from_numpy(is_real).to(device) for is_real in is_real_of_blocks],
+    )
+
+
+def _visible_keys(is_real: Tensor, reach: int | None) -> Tensor:
+    """A mask that broadcasts to (texts, heads, queries, keys)."""
+    longest = is_real.shape[1]
+    is_real_key = is_real[:, None, None, :]
+    if reach is None or reach >= longest - 1:
+        return is_real_key
+    position = torch.arange(longest, device=is_real.device)
+    is_near = (position[:, None] - position).abs() <= reach  # (queries, keys)
+    # Padding may have no real key near it, and a softmax over nothing is NaN. So it sees its whole text.
+    is_padding_query = ~is_real[:, None, :, None]
+    return is_real_key & (is_near | is_padding_query)
+
+
+def _attention_in_blocks(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    blocks: Blocks,
+    scaling: float,
+    dropout: float,
+    reach: int | None,
+) -> Tensor:
+    """Takes and gives (total, heads, width)."""
+    outputs = []
+    # In fp32, because the blocks' shapes are ever new, and a bf16 kernel is built anew for each shape.
+    with torch.autocast(query.device.type, enabled=False):
+        queries, keys, values = (_split_into_blocks(x.float(), blocks) for x in (query, key, value))
+        for q, k, v, mask in zip(queries, keys, values, blocks.masks(reach), strict=True):
+            if dropout > 0 and q.is_cpu:
+                # Written out, because torch's attention would use its own slow dropout and its own softmax.
+                bias = torch.where(mask, 0.0, -torch.inf)
+                scores = torch.add(bias, q @ k.mT, alpha=scaling)  # (texts, heads, longest, longest)
+                weights = cpu_layers.Softmax.apply(scores)
+                attended = cpu_layers.dropout(weights, dropout) @ v
+            else:
+                attended = nn.functional.scaled_dot_product_attention(q, k, v, mask, dropout, scale=scaling)
+            outputs.append(attended.transpose(1, 2).flatten(0, 1))  # (texts * longest, heads, width)
+    return torch.cat(outputs).index_select(0, blocks.to_row).to(query.dtype)
+
+
+def _split_into_blocks(row: Tensor, blocks: Blocks) -> list[Tensor]:
+    """From (total, heads, width) to a (texts, heads, longest, width) for each block."""
+    sizes = [is_real.numel() for is_real in blocks.is_real]
+    parts = row.index_select(0, blocks.from_row).split(sizes)
+    return [
+        part.unflatten(0, is_real.shape).transpose(1, 2)
+        for part, is_real in zip(parts, blocks.is_real, strict=True)
+    ]

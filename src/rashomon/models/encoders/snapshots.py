@@ -32,6 +32,7 @@ class Snapshot:
     """A digest of every pretrained weight, even of word embeddings that training never reads."""
 
     def require_same(self, now: "Snapshot", name: str) -> None:
+        """Refuse to go on if the encoder called `name` is no longer what it was."""
         if now.weights != self.weights:
             changed = "weights"
         elif now.configuration != self.configuration:
@@ -51,22 +52,24 @@ def pin_encoder(name: str) -> str:
     # Loading downloads just the files that are needed.
     load_tokenizer(name)
     load_encoder(name)
-    folder = _configuration_file(name).parent
-    if not any(folder.glob("model*.safetensors")):
-        return name  # The Hub converted these weights on a branch, which transformers finds only by name.
-    return str(folder)
+    return str(_configuration_file(name).parent)
 
 
 def take_snapshot(name: str, tokenizer: PreTrainedTokenizerBase, encoder: PreTrainedModel) -> Snapshot:
-    """Of an encoder that has just been loaded from `name`."""
+    """The snapshot of a tokenizer and an encoder that have just been loaded from `name`."""
     configuration = _configuration_file(name)
     files = [configuration, *tokenizer_files(name, tokenizer)]
     contents = {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
     checksums = [zlib.crc32(weight.detach().contiguous().numpy().data) for weight in encoder.parameters()]
-    return Snapshot(extract_commit_hash(configuration.as_posix(), None), digest(contents), digest(checksums))
+    return Snapshot(
+        revision=extract_commit_hash(configuration.as_posix(), None),
+        configuration=digest(contents),
+        weights=digest(checksums),
+    )
 
 
 def tokenizer_files(name: str, tokenizer: PreTrainedTokenizerBase) -> list[Path]:
+    """The files that the tokenizer was loaded from, which a saved model gets copies of."""
     folder = _configuration_file(name).parent
     names = {*TOKENIZER_FILES, *tokenizer.vocab_files_names.values()}
     return [folder / file for file in sorted(names) if (folder / file).is_file()]

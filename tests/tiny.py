@@ -16,11 +16,18 @@ FAMILIES = {
     "deberta": {"intermediate_size": 64, "relative_attention": True, "pos_att_type": ["c2p", "p2c"]},
     "deberta-v2": {"intermediate_size": 64, "relative_attention": True, "pos_att_type": ["c2p", "p2c"]},
     "modernbert": {"intermediate_size": 64, "local_attention": 8, "cls_token_id": 0, "sep_token_id": 2},
+    "albert": {"intermediate_size": 64, "embedding_size": 16},
+    "squeezebert": {"intermediate_size": 64, "embedding_size": 32},
 }
+XLNET_SIZE = {"d_model": 32, "n_layer": 2, "n_head": 2, "d_head": 16, "d_inner": 64}
 
 
-def tiny_encoder(folder, family="bert", words=(*WORDS, *CUES, "unused")):
-    return write_encoder(folder, family, words, **SIZE, **FAMILIES.get(family, {"intermediate_size": 64}))
+def tiny_encoder(folder, family="bert", words=(*WORDS, *CUES, "unused"), **settings):
+    """Writes it to `folder`. Keywords go to its config."""
+    if family == "xlnet":  # It refuses a number of positions.
+        return write_encoder(folder, family, words, **XLNET_SIZE | settings)
+    usual = SIZE | FAMILIES.get(family, {"intermediate_size": 64})
+    return write_encoder(folder, family, words, **usual | settings)
 
 
 def ratings(count=360, seed=0):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from rashomon.models.encoders.packing import encode_packed, is_packed, similar_lengths
+from rashomon.models.encoders.packing import encode_packed, is_packed, similar_lengths, token_types
 from rashomon.models.tokens import Inputs, Sequences
 
 # In bf16 a CPU builds a kernel for each new shape, so a packed row's length is rounded up to a multiple.
@@ -88,9 +88,9 @@ def _encode_padded(encoder: PreTrainedModel, sequences: Sequences, chosen: Tenso
     source = sequences.starts[chosen, None] + position.where(is_real, 0)
     ids = sequences.ids[source].long().masked_fill(~is_real, encoder.config.pad_token_id or 0)
 
-    output = encoder(input_ids=ids, attention_mask=is_real.long())
+    output = encoder(input_ids=ids, attention_mask=is_real.long(), **token_types(encoder, sequences, source))
     hidden = output.last_hidden_state  # (texts, longest, hidden)
 
-    focus = sequences.focus[chosen, None]  # (texts, 1)
-    is_pooled = position < focus  # (texts, longest)
-    return (hidden * is_pooled[..., None]).sum(dim=1) / focus.clamp(min=1)
+    is_pooled = is_real & sequences.pooled[source]  # (texts, longest)
+    sums = (hidden * is_pooled[..., None]).sum(dim=1)  # (texts, hidden)
+    return sums / sequences.focus[chosen, None].clamp(min=1)

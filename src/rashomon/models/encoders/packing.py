@@ -81,14 +81,25 @@ def encode_packed(
         input_ids=sequences.ids[source][None].long(),
         position_ids=position[None] + family_of(encoder).first_position(encoder.config),
         pack=Pack(bounds.int(), longest, host_lengths),  # transformers hands this on to `_attend`.
+        **token_types(encoder, sequences, source[None]),
     )
     hidden = output.last_hidden_state[0]  # (total, hidden)
 
     # One matrix product sums each text's tokens. A scatter would add them in no fixed order on a GPU.
-    focus = sequences.focus[chosen, None]  # (texts, 1)
     belongs = text == torch.arange(texts, device=chosen.device)[:, None]  # (texts, total)
-    is_pooled = belongs & (position < focus)
-    return is_pooled.to(hidden.dtype) @ hidden / focus.clamp(min=1)
+    is_pooled = belongs & sequences.pooled[source]
+    sums = is_pooled.to(hidden.dtype) @ hidden  # (texts, hidden)
+    return sums / sequences.focus[chosen, None].clamp(min=1)
+
+
+def token_types(encoder: PreTrainedModel, sequences: Sequences, source: Tensor) -> dict[str, Tensor]:
+    """The encoder's argument for the types of the tokens at `source`, if it can tell two types apart.
+
+    Some encoders take no such argument, and GPT-2 would look the types up among its words.
+    """
+    if sequences.types is None or getattr(encoder.config, "type_vocab_size", 0) < 2:
+        return {}
+    return {"token_type_ids": sequences.types[source].long()}
 
 
 @dataclass(frozen=True, eq=False)

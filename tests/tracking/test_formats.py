@@ -23,7 +23,8 @@ def split(name):
     return Split(pd.DataFrame(rows | {"group": ["a", "b"], "slice:gold:age": ["007", ""]}), GOLD, name)
 
 
-CORPUS = Corpus("ordinal", SCALE, {name: split(name) for name in ("train", "validation", "test")})
+SPLITS = {name: split(name) for name in ("train", "validation", "test")}
+CORPUS = Corpus("ordinal", SCALE, SPLITS, text_columns=("text",), adaptation=split("few"))
 
 
 @pytest.fixture
@@ -44,6 +45,10 @@ def test_a_table_of_bare_labels_for_one_split_is_read_back_with_its_slices(run):
     assert (group.corpus.task, group.corpus.labels) == ("ordinal", SCALE)
     pd.testing.assert_frame_equal(group.corpus.splits["train"].rows, split("train").rows)
     np.testing.assert_array_equal(group.corpus.splits["train"].targets, GOLD)
+    assert (group.corpus.text_columns, list(group.corpus.adaptation.rows["id"])) == (
+        ("text",),
+        ["few1", "few2"],
+    )
     (seed,) = group.seeds
     assert list(seed.predictions) == ["test"]
     assert seed.predictions["test"].probabilities is None

@@ -117,7 +117,7 @@ def _decide(
         champion=str(champion) if champion else None,
         reasons=failed or passed,
         evidence=evidence,
-        report=run.store.link(run.id, "report.html") if comparison else None,
+        report=run.location("report.html") if comparison else None,
         run_id=run.id,
         times_gated_before=times_gated,
     )

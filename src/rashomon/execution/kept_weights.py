@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rashomon.tracking import formats
-from rashomon.tracking.outages import patiently
+from rashomon.tracking.outages import retried
 from rashomon.tracking.runs import Run
 from rashomon.tracking.store import state_folder
 
@@ -43,7 +43,7 @@ def discard_weights(group: Run, seed_run: Run) -> None:
     seed_run.discard_file(formats.WEIGHTS)
 
 
-@patiently
+@retried
 def _write(file: Path, content: bytes) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("wb") as stream:

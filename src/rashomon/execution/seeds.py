@@ -20,7 +20,7 @@ from rashomon.tasks import Metric
 from rashomon.tracking import formats
 from rashomon.tracking.attempts import settle
 from rashomon.tracking.outages import OutageError, stop_waiting
-from rashomon.tracking.runs import Found, Run, find_runs
+from rashomon.tracking.runs import Run, RunState, find_runs
 from rashomon.training.checkpoints import Epoch
 from rashomon.training.loop import Trained, train_seeds
 from rashomon.training.setup import TrainingSetup
@@ -29,7 +29,7 @@ from rashomon.training.steps.engine import EngineCache
 log = logging.getLogger(__name__)
 
 
-def finished_seeds(group: Run) -> dict[int, Found]:
+def finished_seeds(group: Run) -> dict[int, RunState]:
     """Should a worker that was given up for lost finish a seed again, the first run counts."""
     runs = find_runs(group.store, "FINISHED", parent=group.id, kind="seed")
     return {int(found.tags["seed"]): found for found in reversed(runs)}
@@ -125,7 +125,7 @@ class _Journal:
             run.set_status("FAILED" if isinstance(error, Exception) else "KILLED")
 
 
-def _scores(seeds: dict[int, Found], metric: Metric) -> dict[int, float]:
+def _scores(seeds: dict[int, RunState], metric: Metric) -> dict[int, float]:
     return {seed: found.metrics[metric.key("validation")] for seed, found in seeds.items()}
 
 

@@ -21,7 +21,7 @@ from requests import HTTPError
 import rashomon
 from rashomon.spec.errors import LostError, UserError
 from rashomon.tracking.outages import OutageError, cause_of, stop_waiting
-from rashomon.tracking.runs import Found, Run, find_runs
+from rashomon.tracking.runs import NAME, Run, RunState, find_runs, state_of
 from rashomon.tracking.store import READ_ONLY_CURE, Store, machine_lock
 
 log = logging.getLogger(__name__)
@@ -48,36 +48,50 @@ def attempt(
 
 
 def _begin(store: Store, kind: str, name: str, key: str | None, parent: Run | None) -> Run:
-    tags: dict[str, Any] = {"kind": kind, "name": name, "key": key, "parent": parent and parent.id}
+    tags: dict[str, Any] = {"kind": kind, "key": key, "parent": parent.id if parent else None}
     tags |= {"process": _process(), **_provenance()}
     # The run that `mlflow run` made belongs to the command itself, not to its parts.
-    given = None if parent or kind == "pilot" else os.environ.pop("MLFLOW_RUN_ID", None)
+    is_part = parent is not None or kind == "pilot"
+    launcher_id = None if is_part else os.environ.pop("MLFLOW_RUN_ID", None)
     if key is None:
         settle_abandoned(store, kind)
     with machine_lock(store.uri, "attempt", key or ""):
-        run = _unfinished(store, kind, key) if key else None
+        unfinished = _unfinished(store, kind, key) if key else None
         tags["heartbeat"] = time.time()
-        if run:
-            log.info("Continuing %s (run %s).", name, run.id)
-            settle(run)
-            run.remove_partial_uploads()
-            run.set_status("RUNNING")
-            if given:
-                pointer = f"Continued run [{run.id}]({store.link(run.id, '')}), which holds the results."
-                Run.get(store, given).tag(name=f"{name} (resumed)", description=pointer, continued=run.id)
-        elif given:
-            run = Run.get(store, given)
+        if unfinished:
+            run = unfinished.run
+            _take_up(unfinished, launcher_id)
+        elif launcher_id:
+            run = Run.get(store, launcher_id)
+            run.rename(name)
         else:
             # In one call, so that a kill cannot leave a run that no later command recognises.
-            return Run.create(store, **tags)
+            return Run.create(store, name=name, **tags)
         run.tag(**tags)
         return run
 
 
-def _unfinished(store: Store, kind: str, key: str) -> Run | None:
+def _take_up(unfinished: RunState, launcher_id: str | None) -> None:
+    """The run keeps its name and description, which the user may have changed."""
+    run = unfinished.run
+    name = unfinished.tags.get(NAME, "")
+    log.info("Continuing %s (run %s).", name, run.id)
+    settle(run)
+    run.remove_partial_uploads()
+    run.set_status("RUNNING")
+    if "error" in unfinished.tags:
+        run.store.client.delete_tag(run.id, "rashomon.error")
+    if launcher_id:
+        launcher = Run.get(run.store, launcher_id)
+        launcher.rename(f"resumed {name}")
+        launcher.describe(f"This command continued [an earlier run]({run.link()}), which holds the results.")
+        launcher.tag(continued=run.id)
+
+
+def _unfinished(store: Store, kind: str, key: str) -> RunState | None:
     for found in reversed(find_runs(store, kind=kind, key=key)):
         if (found.status != "FINISHED" or kind == "sweep") and not _is_alive(found):
-            return found.run
+            return found
     return None
 
 
@@ -142,7 +156,7 @@ def _end_as_killed(run: Run) -> None:
     run.set_status("KILLED")
 
 
-def _host(found: Found) -> str:
+def _host(found: RunState) -> str:
     return found.tags.get("process", "").partition(" ")[0]
 
 
@@ -160,7 +174,7 @@ def _process(pid: int | None = None) -> str:
     return f"{socket.gethostname()} {process.pid} {process.create_time() - psutil.boot_time():.1f}"
 
 
-def _is_alive(found: Found) -> bool:
+def _is_alive(found: RunState) -> bool:
     if found.status != "RUNNING":
         return False
     host, pid, _ = found.tags["process"].split()
@@ -173,8 +187,8 @@ def _is_alive(found: Found) -> bool:
         return False
     log.info("Waiting to see whether run %s is still alive on %s.", found.run.id, host)
     time.sleep(3 * HEARTBEAT_SECONDS)
-    now = find_runs(found.run.store, key=found.tags["key"])
-    return any(f.run.id == found.run.id and f.tags["heartbeat"] != found.tags["heartbeat"] for f in now)
+    now = state_of(found.run.store, found.run.id)
+    return now is not None and now.tags["heartbeat"] != found.tags["heartbeat"]
 
 
 def _provenance() -> dict[str, str]:
@@ -184,16 +198,9 @@ def _provenance() -> dict[str, str]:
             tags[f"version.{library}"] = version(library)
     project = Path(rashomon.__file__).parents[2]
     if (project / "MLproject").exists():  # Not an installed copy inside some other repository.
+        # The whole hash and never a tag's name, with "-dirty" after it if files were changed.
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
         with suppress(OSError, subprocess.CalledProcessError):
-            command = [
-                "git",
-                "-C",
-                str(project),
-                "describe",
-                "--always",
-                "--dirty",
-                "--abbrev=40",
-                "--exclude=*",
-            ]
-            tags["commit"] = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+            commit = subprocess.check_output(command, cwd=project, text=True, stderr=subprocess.DEVNULL)
+            tags["commit"] = commit.strip()
     return tags

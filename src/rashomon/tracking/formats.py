@@ -30,6 +30,7 @@ from rashomon.tracking.schemas import Document, StoredGroup, StoredSeed, StoredT
 from rashomon.tracking.store import Store
 
 HELD_OUT = ("validation", "test")
+ADAPTATION = "adaptation"
 WEIGHTS = "weights.safetensors"
 
 Stored = TypeVar("Stored", bound=Document)
@@ -48,6 +49,9 @@ class Manifest:
     """The splits that every seed has predictions for."""
     recipe: Mapping[str, Any]
     seeds: Sequence[SeedSummary]
+    text_columns: Sequence[str] = ()
+    adaptation: str | None = None
+    """The fingerprint of the ratings that new annotators are fitted on, if there are any."""
 
     @property
     def means(self) -> dict[str, float]:
@@ -85,8 +89,10 @@ def read_document(run: Run, path: str, schema: type[Stored]) -> Stored:
 
 
 def log_corpus(run: Run, corpus: Corpus, source: str) -> None:
-    for name in corpus.splits:
-        tables.log_examples(run, corpus, name)
+    for name, split in corpus.splits.items():
+        tables.log_examples(run, name, split, corpus.labels)
+    if corpus.adaptation is not None:
+        tables.log_examples(run, ADAPTATION, corpus.adaptation, corpus.labels)
     run.log_datasets(corpus.splits, source)
     run.log_params({f"count.{name}": count for name, count in corpus.counts.items()})
 
@@ -153,6 +159,8 @@ def log_manifest(
         metric=recipe.get("train.metric") or make_task(corpus.task, corpus.labels).headline.name,
         fingerprints={name: split.fingerprint for name, split in corpus.splits.items()},
         predicted=held_out(corpus) if predicted is None else list(predicted),
+        adaptation=None if corpus.adaptation is None else corpus.adaptation.fingerprint,
+        text_columns=list(corpus.text_columns),
         recipe=dict(recipe),
         seeds=[_stored_seed(seed) for seed in seeds],
     )
@@ -178,7 +186,16 @@ def read_group(run: Run, name: str) -> SeedGroup:
         seeds = [_read_whole_seed(run.store, seed, manifest.predicted) for seed in manifest.seeds]
     except LostError as error:
         raise LostError(f"{name} has lost some of its examples or predictions. {error}") from None
-    corpus = Corpus(manifest.task, tuple(manifest.labels), splits)
+    adaptation = None
+    if manifest.adaptation is not None and tables.has_tables(run, "examples", [ADAPTATION]):
+        adaptation = tables.read_examples(run, ADAPTATION, manifest.adaptation)
+    corpus = Corpus(
+        manifest.task,
+        tuple(manifest.labels),
+        splits,
+        text_columns=tuple(manifest.text_columns),
+        adaptation=adaptation,
+    )
     return SeedGroup(name, run.id, manifest.recipe, corpus, _with_steps(run, manifest, corpus, seeds))
 
 
@@ -266,6 +283,8 @@ def _manifest(stored: StoredGroup) -> Manifest:
         predicted=predicted,
         recipe=_with_format_1_defaults(stored.recipe) if stored.format == 1 else stored.recipe,
         seeds=[_seed_summary(seed) for seed in stored.seeds],
+        text_columns=stored.text_columns,
+        adaptation=stored.adaptation,
     )
 
 

@@ -64,7 +64,7 @@ def resume_waiting() -> None:
     _given_up.clear()
 
 
-def patiently(call: Callable[P, T]) -> Callable[P, T]:
+def retried(call: Callable[P, T]) -> Callable[P, T]:
     """Try again while the server is down or the disk is full.
 
     Of nested calls only the outermost is repeated. So a function that looks before it writes looks again,
@@ -140,12 +140,12 @@ def _wait_briefly(answer: Future[Any]) -> None:
         _given_up.set()
 
 
-def patient(client: T) -> T:
-    """The same MLflow client or artifact repository, with every method called patiently in its own thread."""
-    return cast(T, _Patient(client))
+def with_retries(client: T) -> T:
+    """The same MLflow client or artifact repository, with every call `retried` and in its own thread."""
+    return cast(T, _Retrying(client))
 
 
-class _Patient:
+class _Retrying:
     def __init__(self, client: object) -> None:
         self._client = client
 
@@ -153,4 +153,4 @@ class _Patient:
         member = getattr(self._client, name)
         if not callable(member):
             return member
-        return patiently(functools.partial(in_own_thread, member))
+        return retried(functools.partial(in_own_thread, member))

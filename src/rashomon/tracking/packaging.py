@@ -17,7 +17,7 @@ from mlflow.types.schema import Array, DataType
 from rashomon.tracking.private_copy import copy_package
 from rashomon.tracking.runs import Run, all_pages
 from rashomon.tracking.scratch import scratch_folder
-from rashomon.tracking.store import patiently
+from rashomon.tracking.store import retried
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def empty_model(
         yield folder
 
 
-@patiently
+@retried
 def log_model(run: Run, folder: Path) -> str:
     """Gives the id of the logged model. A retry or a rerun completes the one that was begun."""
     description = Model.load(folder)

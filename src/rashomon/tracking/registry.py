@@ -4,22 +4,23 @@ MLflow's `get_registered_model` loads every version of the model, so nothing her
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from mlflow.exceptions import MlflowException
+from urllib.parse import quote
 
 from rashomon.spec.errors import LostError, UserError, nearest
 from rashomon.spec.secrets import redact
-from rashomon.tracking.outages import patiently
-from rashomon.tracking.runs import LOST_CURE, Run, all_pages, fetched, file_names
+from rashomon.tracking.notes import with_notes
+from rashomon.tracking.outages import retried
+from rashomon.tracking.runs import LOST_CURE, Run, all_pages, fetched, file_names, if_it_exists, state_of
 from rashomon.tracking.store import Store, machine_lock, unless_it_exists
 
 OURS = "tags.`rashomon.seeds` LIKE '%'"
 CLASSIFIER = "artifacts/classifier"
+LONGEST_DESCRIPTION = 5000
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Version:
     number: int
     run_id: str
     tags: Mapping[str, str]
+    description: str
 
     def __str__(self) -> str:
         return f"{self.name}/{self.number}"
@@ -60,10 +62,19 @@ class Version:
 
     def undeleted_run(self) -> Run | None:
         """Unlike `run`, this leaves out one that is deleted but not yet purged."""
-        found = _if_it_exists(self.store.client.get_run, self.run_id)
-        if found is None or found.info.lifecycle_stage != "active":
-            return None
-        return Run(self.store, self.run_id, found.info.artifact_uri)
+        state = state_of(self.store, self.run_id)
+        return None if state is None or state.is_deleted else state.run
+
+    @property
+    def link(self) -> str:
+        """To its page, for a description."""
+        return link(str(self))
+
+    def describe(self, text: str, below: str | None = None) -> None:
+        """Put Markdown at the top of its description. The rest stays, unless `below` replaces it."""
+        description = with_notes(text, self.description if below is None else below, LONGEST_DESCRIPTION)
+        if description != self.description:
+            self.store.client.update_model_version(self.name, str(self.number), description)
 
     def tag(self, tags: Mapping[str, str]) -> None:
         """One by one, in their order."""
@@ -86,7 +97,7 @@ class Version:
 
     def _model_location(self) -> str:
         client = self.store.client
-        if model := _if_it_exists(client.get_logged_model, self.tags["rashomon.model_id"]):
+        if model := if_it_exists(client.get_logged_model, self.tags["rashomon.model_id"]):
             return model.artifact_location
         # `mlflow gc` keeps a deleted model's files while a version uses them. This way there is slower.
         return client.get_model_version_download_uri(self.name, str(self.number))
@@ -137,9 +148,15 @@ def address(model: str) -> tuple[str, int]:
     return name, int(number)
 
 
+def link(model: str) -> str:
+    """To the page of `NAME/3`, for a description. It holds for any port or server."""
+    name, number = address(model)
+    return f"#/models/{quote(name)}/versions/{number}"
+
+
 def find(store: Store, name: str, number: int) -> Version | None:
     """Whoever registered it."""
-    found = _if_it_exists(store.client.get_model_version, name, str(number))
+    found = if_it_exists(store.client.get_model_version, name, str(number))
     return _version(store, found) if found else None
 
 
@@ -158,6 +175,14 @@ def registered_model(store: Store, name: str) -> Any:
     if not found:
         raise UserError(f"There is no model {name!r} in {store.uri}. {nearest(name, all_aliases(store))}")
     return found[0]
+
+
+def describe_model(store: Store, name: str, text: str) -> None:
+    """Put Markdown at the top of a registered model's description. What the user has written stays."""
+    current = registered_model(store, name).description or ""
+    description = with_notes(text, current, LONGEST_DESCRIPTION)
+    if description != current:
+        store.client.update_registered_model(name, description)
 
 
 def aliases(store: Store, name: str) -> dict[str, int]:
@@ -185,7 +210,7 @@ def version_of(run: Run, name: str) -> Version | None:
     return next((_version(run.store, version) for version in found if version.name == name), None)
 
 
-@patiently
+@retried
 def register(run: Run, name: str, card: str, tags: Mapping[str, object], model_id: str | None) -> Version:
     """One call makes the version with all its tags, and only after its files are stored."""
     if existing := version_of(run, name):
@@ -203,17 +228,10 @@ def register(run: Run, name: str, card: str, tags: Mapping[str, object], model_i
 
 
 def _version(store: Store, version: Any) -> Version:
-    return Version(store, version.name, int(version.version), version.run_id, version.tags)
+    return Version(
+        store, version.name, int(version.version), version.run_id, version.tags, version.description or ""
+    )
 
 
 def _aliases(model: Any) -> dict[str, int]:
     return {alias: int(number) for alias, number in model.aliases.items()}
-
-
-def _if_it_exists(get: Callable[..., Any], *arguments: str) -> Any:
-    try:
-        return get(*arguments)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        return None

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,19 +14,29 @@ from mlflow import entities
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.name_utils import _GENERATOR_NOUNS, _GENERATOR_PREDICATES
 
 from rashomon.spec.errors import LostError
 from rashomon.spec.recipe import digest
 from rashomon.spec.records import Split
 from rashomon.spec.secrets import redact
-from rashomon.tracking.outages import patient, patiently
+from rashomon.tracking.notes import with_notes
+from rashomon.tracking.outages import retried, with_retries
 from rashomon.tracking.scratch import scratch_folder
-from rashomon.tracking.store import Store, local_path
+from rashomon.tracking.store import TRAINING_VIEW, Store, local_path
 
 log = logging.getLogger(__name__)
 
-# Our tags all start with "rashomon."; these three are MLflow's own.
-MLFLOW_TAGS = {"parent": "mlflow.parentRunId", "name": "mlflow.runName", "description": "mlflow.note.content"}
+DESCRIPTION = "mlflow.note.content"
+NAME = "mlflow.runName"
+GIVEN_NAME = "rashomon.given_name"
+"""The last name that Rashomon gave a run. If the run has another, the user chose it."""
+# Our tags all start with "rashomon."; these are MLflow's own.
+MLFLOW_TAGS = {"parent": "mlflow.parentRunId", "name": NAME, "description": DESCRIPTION}
+LONGEST_TAG = 8000
+LONGEST_PARAM = 6000
+LONGEST_NAME = 250
+IDS_IN_A_QUERY = 200
 LOST_CURE = "Restore it from a backup, or train the model again."
 
 
@@ -35,51 +45,77 @@ class Run:
     store: Store
     id: str
     artifact_uri: str
+    experiment_id: str
 
     @classmethod
     def create(cls, store: Store, started: float | None = None, **tags: object) -> "Run":
-        run = store.client.create_run(store.experiment_id, _milliseconds(started), _tags(tags))
-        return cls(store, run.info.run_id, run.info.artifact_uri)
+        """`started` is in seconds since 1970. Of the tags, `name` and `parent` become MLflow's own."""
+        return cls.of(
+            store, store.client.create_run(store.experiment_id, _milliseconds(started), _tags(tags))
+        )
 
     @classmethod
     def get(cls, store: Store, run_id: str) -> "Run":
         """A deleted run can still be read. One that `mlflow gc` has purged raises LostError."""
-        try:
-            run = store.client.get_run(run_id)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            raise LostError(f"Run {run_id} has been deleted from the store for good. {LOST_CURE}") from None
-        return cls(store, run_id, run.info.artifact_uri)
+        found = if_it_exists(store.client.get_run, run_id)
+        if found is None:
+            raise LostError(f"Run {run_id} has been deleted from the store for good. {LOST_CURE}")
+        return cls.of(store, found)
+
+    @classmethod
+    def of(cls, store: Store, run: entities.Run) -> "Run":
+        return cls(store, run.info.run_id, run.info.artifact_uri, run.info.experiment_id)
 
     def is_deleted(self) -> bool:
-        try:
-            return self.store.client.get_run(self.id).info.lifecycle_stage != "active"
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            return True
+        state = state_of(self.store, self.id)
+        return state is None or state.is_deleted
 
     def tag(self, **tags: object) -> None:
+        """Those that are None are left out."""
         self.store.client.log_batch(self.id, tags=[entities.RunTag(*tag) for tag in _tags(tags).items()])
+
+    def describe(self, text: str) -> None:
+        """Set the description, in Markdown. What the user has written in it stays, below the text."""
+        current = self.store.client.get_run(self.id).data.tags.get(DESCRIPTION, "")
+        description = with_notes(text, current, LONGEST_TAG)
+        if description != current:
+            self.store.client.set_tag(self.id, DESCRIPTION, description)
+
+    def rename(self, name: str, formerly: str | None = None) -> None:
+        """A name that the user gave stays. `formerly` is ours, for a run that has no record of its names."""
+        tags = self.store.client.get_run(self.id).data.tags
+        current = tags.get(NAME, "")
+        is_ours = current == tags.get(GIVEN_NAME, formerly) or _is_random_name(current)
+        if is_ours and current != name:
+            self.tag(name=name)
+
+    def link(self, artifact: str | None = None) -> str:
+        """To the run's page or to one of its files, for a description. It holds for any port or server."""
+        page = f"#/experiments/{self.experiment_id}/runs/{self.id}"
+        if artifact is not None:
+            page += f"/artifacts/{artifact}"
+        return f"{page}?{TRAINING_VIEW}"
 
     def params(self) -> dict[str, str]:
         return self.store.client.get_run(self.id).data.params
 
-    @patiently
+    @retried
     def log_params(self, params: Mapping[str, Any]) -> None:
         """Those that a resumed run already has are left as they are."""
         known = self.params()
         new = [
-            entities.Param(key, redact(str(value))[:6000])
+            entities.Param(key, redact(str(value))[:LONGEST_PARAM])
             for key, value in params.items()
             if key not in known
         ]
         self.store.client.log_batch(self.id, params=new)
 
-    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+    def log_metrics(self, metrics: Mapping[str, float], step: int = 0, model_id: str | None = None) -> None:
+        """With a `model_id`, they are also shown as that logged model's."""
         now = _milliseconds()  # Fixed before any retry, so that the store sees a repeat as one.
-        batch = [entities.Metric(_metric_key(key), value, now, step) for key, value in metrics.items()]
+        batch = [
+            entities.Metric(_metric_key(key), value, now, step, model_id) for key, value in metrics.items()
+        ]
         self.store.client.log_batch(self.id, metrics=batch)
 
     def log_datasets(self, splits: Mapping[str, Split], source: str) -> None:
@@ -96,7 +132,7 @@ class Run:
             inputs.append(entities.DatasetInput(dataset, [entities.InputTag("mlflow.data.context", name)]))
         self.store.client.log_inputs(self.id, inputs)
 
-    @patiently
+    @retried
     def log_file(self, path: str, write: Callable[[Path], object]) -> None:
         with scratch_folder() as folder:
             file = folder / Path(path).name
@@ -129,11 +165,12 @@ class Run:
                 with suppress(OSError):
                     file.unlink()
 
-    def set_status(self, status: str) -> None:
+    def set_status(self, status: str, ended: float | None = None) -> None:
+        """`ended` is in seconds since 1970, and by default now."""
         if status == "RUNNING":
             self.store.client.update_run(self.id, status)
         else:
-            self.store.client.set_terminated(self.id, status)
+            self.store.client.set_terminated(self.id, status, _milliseconds(ended))
 
     @contextmanager
     def file(self, path: str) -> Iterator[Path]:
@@ -143,7 +180,9 @@ class Run:
     def location(self, path: str) -> str:
         """Where a person finds an artifact: a file, or a page of the UI."""
         folder = local_path(self.artifact_uri)
-        return str(folder / path) if folder and not self.store.is_server else self.store.link(self.id, path)
+        if folder and not self.store.is_server:
+            return str(folder / path)
+        return f"{self.store.ui_address()}/{self.link(path)}"
 
     @property
     def _artifacts(self) -> ArtifactRepository:
@@ -151,39 +190,90 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Found:
+class RunState:
+    """What the store held of a run at the moment when it was looked up."""
+
     run: Run
     status: str
+    is_deleted: bool
     tags: Mapping[str, str]
-    """Ours, without their prefix."""
+    """Ours are without their prefix."""
+    params: Mapping[str, str]
     metrics: Mapping[str, float]
+    """The latest value of each."""
+
+    @classmethod
+    def of(cls, store: Store, run: entities.Run) -> "RunState":
+        return cls(
+            run=Run.of(store, run),
+            status=run.info.status,
+            is_deleted=run.info.lifecycle_stage != "active",
+            tags={key.removeprefix("rashomon."): value for key, value in run.data.tags.items()},
+            params=run.data.params,
+            metrics=run.data.metrics,
+        )
+
+
+def state_of(store: Store, run_id: str) -> RunState | None:
+    """None if this store never had the run, or has purged it."""
+    found = if_it_exists(store.client.get_run, run_id)
+    return None if found is None else RunState.of(store, found)
 
 
 def find_runs(
     store: Store, status: str | None = None, everywhere: bool = False, **tags: object
-) -> list[Found]:
-    """Oldest first. Tag values are ids, hashes and our own words, never users' text."""
+) -> list[RunState]:
+    """The runs that have all these tags and are not deleted, oldest first.
+
+    Args:
+        store: Where to look.
+        status: Such as `FINISHED`; by default any.
+        everywhere: Whether to look in the store's other experiments too.
+        tags: Their values go into a query, so they are ids, hashes and our own words, never users' text.
+    """
     conditions = [f"tags.`{key}` = '{value}'" for key, value in _tags(tags).items()]
-    conditions += [f"attributes.status = '{status}'"] if status else []
-    ids = (
-        [e.experiment_id for e in store.client.search_experiments()] if everywhere else [store.experiment_id]
+    if status:
+        conditions.append(f"attributes.status = '{status}'")
+    found = all_pages(
+        store.client.search_runs,
+        experiment_ids=_all_experiments(store) if everywhere else [store.experiment_id],
+        filter_string=" and ".join(conditions),
+        order_by=["attributes.start_time ASC"],
     )
-    query = {"filter_string": " and ".join(conditions), "order_by": ["attributes.start_time ASC"]}
-    return [
-        Found(
-            Run(store, run.info.run_id, run.info.artifact_uri),
-            run.info.status,
-            {key.removeprefix("rashomon."): value for key, value in run.data.tags.items()},
-            run.data.metrics,
-        )
-        for run in all_pages(store.client.search_runs, experiment_ids=ids, **query)
-    ]
+    return [RunState.of(store, run) for run in found]
+
+
+def states_of(store: Store, run_ids: Sequence[str]) -> dict[str, RunState]:
+    """By id, many runs in few queries. Those that have been purged are left out."""
+    experiments = _all_experiments(store) if run_ids else []
+    states = {}
+    for start in range(0, len(run_ids), IDS_IN_A_QUERY):
+        quoted = ", ".join(f"'{run_id}'" for run_id in run_ids[start : start + IDS_IN_A_QUERY])
+        found = store.client.search_runs(experiments, f"run_id IN ({quoted})", entities.ViewType.ALL)
+        states |= {run.info.run_id: RunState.of(store, run) for run in found}
+    return states
+
+
+def _all_experiments(store: Store) -> list[str]:
+    return [experiment.experiment_id for experiment in all_pages(store.client.search_experiments)]
 
 
 def all_pages(search: Callable[..., Any], **query: Any) -> Iterable[Any]:
-    yield from (page := search(**query))
+    page = search(**query)
+    yield from page
     while page.token:
-        yield from (page := search(**query, page_token=page.token))
+        page = search(**query, page_token=page.token)
+        yield from page
+
+
+def if_it_exists(get: Callable[..., Any], *arguments: str) -> Any:
+    """What one of the client's `get_` methods gives, or None where there is no such thing."""
+    try:
+        return get(*arguments)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
 
 
 @contextmanager
@@ -218,17 +308,12 @@ def file_names(store: Store, uri: str, folder: str) -> set[str]:
 
 def has_logged_model(store: Store, model_id: str) -> bool:
     """Whether it is neither deleted nor has lost its files."""
-    try:
-        location = store.client.get_logged_model(model_id).artifact_location
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        return False
-    return _exists(_repository(store, location), "artifacts/classifier")
+    model = if_it_exists(store.client.get_logged_model, model_id)
+    return model is not None and _exists(_repository(store, model.artifact_location), "artifacts/classifier")
 
 
 def _repository(store: Store, uri: str) -> ArtifactRepository:
-    return patient(get_artifact_repository(uri, store.uri))
+    return with_retries(get_artifact_repository(uri, store.uri))
 
 
 def _exists(artifacts: ArtifactRepository, path: str) -> bool:
@@ -242,10 +327,22 @@ def _lost(uri: str, what: str) -> LostError:
 
 
 def _tags(tags: Mapping[str, object]) -> dict[str, str]:
-    given = {key: value for key, value in tags.items() if value is not None}
-    return {
-        MLFLOW_TAGS.get(key, f"rashomon.{key}"): redact(str(value))[:8000] for key, value in given.items()
+    """As they are stored."""
+    stored = {
+        MLFLOW_TAGS.get(key, f"rashomon.{key}"): redact(str(value))[:LONGEST_TAG]
+        for key, value in tags.items()
+        if value is not None
     }
+    if NAME in stored:
+        stored[NAME] = stored[NAME][:LONGEST_NAME]
+        stored[GIVEN_NAME] = stored[NAME]
+    return stored
+
+
+def _is_random_name(name: str) -> bool:
+    """Such as `mlflow run` gives without `--run-name`: `sedate-moose-123`."""
+    words = re.fullmatch(r"([a-z]+)-([a-z]+)-\d+", name)
+    return words is not None and words[1] in _GENERATOR_PREDICATES and words[2] in _GENERATOR_NOUNS
 
 
 def _metric_key(key: str) -> str:

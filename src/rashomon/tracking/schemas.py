@@ -61,6 +61,10 @@ class StoredGroup(Document):
     """By split. Each split has a table in `examples/`."""
     predicted: list[str] | None = None
     """The splits that every seed has predictions for. In format 1, all but the training split."""
+    adaptation: str | None = None
+    """The fingerprint of `examples/adaptation.parquet`, in a split with new annotators."""
+    text_columns: list[str] = []
+    """A name for each part of a text, where they are known."""
     recipe: dict[str, Any]
     seeds: list[StoredSeed]
 

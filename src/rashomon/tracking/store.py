@@ -22,12 +22,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import digest
-from rashomon.tracking.outages import cause_of, in_own_thread, patient, patiently, resume_waiting
+from rashomon.tracking.outages import cause_of, in_own_thread, resume_waiting, retried, with_retries
 from rashomon.tracking.scratch import remove_abandoned_scratch, scratch_folder
 
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
+DEFAULT_PORT = 5000
 TRAINING_VIEW = "workflowType=machine_learning"  # MLflow's UI opens in its GenAI view otherwise.
 COLUMNS = (
     "metrics.`validation/f1`",
@@ -53,23 +54,17 @@ class Store:
     @property
     def client(self) -> MlflowClient:
         """Its calls wait out an outage, and are safe from Ctrl-C."""
-        return _patient_client(self.uri)
+        return _retrying_client(self.uri)
 
     @property
     def is_server(self) -> bool:
         return self.uri.startswith(("http://", "https://"))
 
-    def ui_address(self, port: int = 5000) -> str:
-        """The server's, or that of `rashomon ui`."""
-        return (
-            re.sub("(?<=://)[^/]+@", "", self.uri.rstrip("/"))
-            if self.is_server
-            else f"http://127.0.0.1:{port}"
-        )
-
-    def link(self, run_id: str, artifact: str) -> str:
-        page = f"experiments/{self.experiment_id}/runs/{run_id}/artifacts/{artifact}"
-        return f"{self.ui_address()}/#/{page}?{TRAINING_VIEW}"
+    def ui_address(self, port: int = DEFAULT_PORT) -> str:
+        """The server's without any password, or that of `rashomon ui`."""
+        if self.is_server:
+            return re.sub("(?<=://)[^/]+@", "", self.uri.rstrip("/"))
+        return f"http://127.0.0.1:{port}"
 
     def table_link(self, port: int) -> str:
         """To the table of runs, in a saved view that shows their scores."""
@@ -104,8 +99,8 @@ def _client(uri: str) -> MlflowClient:
 
 
 @functools.cache
-def _patient_client(uri: str) -> MlflowClient:
-    return patient(patiently(in_own_thread)(_client, uri))
+def _retrying_client(uri: str) -> MlflowClient:
+    return with_retries(retried(in_own_thread)(_client, uri))
 
 
 def _registry_uri(tracking_uri: str) -> str:

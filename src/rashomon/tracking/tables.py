@@ -21,11 +21,10 @@ PROBABILITY = "probability:"
 DECISION = "decision:"
 
 
-def log_examples(run: Run, corpus: Corpus, split: str) -> None:
+def log_examples(run: Run, split: str, examples: Split, labels: Sequence[str]) -> None:
     """Every column of the split's rows is kept under its own name, slices included."""
-    examples = corpus.splits[split]
     columns = {str(name): column for name, column in examples.rows.items()}
-    _log(run, f"examples/{split}.parquet", columns | _by_label(GOLD, corpus.labels, examples.targets))
+    _log(run, f"examples/{split}.parquet", columns | _by_label(GOLD, labels, examples.targets))
 
 
 def read_examples(run: Run, split: str, fingerprint: str) -> Split:

@@ -17,10 +17,23 @@ from rashomon.spec.errors import UserError
 
 
 class Recorder(TrainerCallback):
-    """Writes the training pass's dynamics, and the final model's predictions, into a new `folder`.
+    """Writes the training pass's dynamics, and the final model's predictions, for `rashomon import`.
 
     The data sets are those that Trainer gets, before it drops columns. Their rows have `input_ids`,
     `label` or `labels` (a class number, or a 0/1 list) and the `text` column.
+
+    Args:
+        folder: A new folder for this seed.
+        labels: A name for each of the model's outputs.
+        train: The training rows.
+        validation: Held-out rows, which the final model predicts.
+        test: The same.
+        text: The column of texts.
+        annotator: The column that says who gave each label, if there is one.
+        id: A column of unique ids. By default an id is a hash of the text and the annotator.
+
+    >>> rows = [{"text": "Thanks!", "input_ids": [101, 4283, 102], "label": 1}]
+    >>> callbacks = [Recorder("runs/seed-1", labels=["rude", "polite"], train=rows)]
     """
 
     def __init__(
@@ -35,7 +48,8 @@ class Recorder(TrainerCallback):
         annotator: str | None = None,
         id: str | None = None,
     ) -> None:
-        self.folder, self.labels = Path(folder), labels
+        self.folder = Path(folder)
+        self.labels = labels
         if (self.folder / "training_dynamics").exists():
             raise UserError(f"{folder} already holds a run. Give each seed a new folder.")
         given = {"train": train, "validation": validation, "test": test}
@@ -44,10 +58,11 @@ class Recorder(TrainerCallback):
         self.gold = np.array(self.tables["train"]["gold"].tolist())
         # Trainer shows callbacks no batches, so a row is known by its tokens. Rows that share
         # them are the same to the model, and take turns.
-        self.twins: dict[bytes, deque[int]] = defaultdict(deque)
+        self.rows_by_tokens: dict[bytes, deque[int]] = defaultdict(deque)
         for index, row in enumerate(self.rows["train"]):
-            self.twins[_key(row["input_ids"], row.get("attention_mask"))].append(index)
-        self.batches: list[tuple[Any, ...]] = []
+            self.rows_by_tokens[_tokens(row["input_ids"], row.get("attention_mask"))].append(index)
+        # This epoch's token ids, attention masks and logits, which stay on the device until it ends.
+        self.batches: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
         self.epochs = 0
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
@@ -55,72 +70,85 @@ class Recorder(TrainerCallback):
             raise UserError(
                 "Recorder must see every row: use one process, with no drop_last and no resuming."
             )
-        self.hook = given["model"].register_forward_hook(self._note, with_kwargs=True)
+        self.hook = given["model"].register_forward_hook(self._keep_batch, with_kwargs=True)
 
-    def _note(self, model: Any, _: Any, inputs: dict[str, Any], output: Any) -> None:
-        if model.training:
-            logits = output["logits"].detach()
-            if logits.shape[1] != len(self.labels):
-                raise UserError(f"Recorder has {len(self.labels)} `labels`, and the model {logits.shape[1]}.")
-            self.batches.append((inputs["input_ids"], inputs["attention_mask"], logits))
+    def _keep_batch(self, model: Any, _: Any, inputs: dict[str, Any], output: Any) -> None:
+        if not model.training:
+            return
+        logits = output["logits"].detach()
+        if logits.shape[1] != len(self.labels):
+            raise UserError(f"Recorder has {len(self.labels)} `labels`, and the model {logits.shape[1]}.")
+        self.batches.append((inputs["input_ids"], inputs["attention_mask"], logits))
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         logits = np.full((len(self.gold), len(self.labels)), np.nan)
         for batch in self.batches:
-            for ids, mask, row in zip(*(part.cpu().double().numpy() for part in batch), strict=True):
-                if not (twins := self.twins.get(_key(ids, mask))):
-                    raise UserError(
-                        "Trainer has a row that is not in Recorder's `train`. Give both the same."
-                    )
-                logits[twins[0]] = row
-                twins.rotate(-1)
+            arrays = [tensor.cpu().double().numpy() for tensor in batch]
+            for ids, mask, row_logits in zip(*arrays, strict=True):
+                logits[self._next_row_with(_tokens(ids, mask))] = row_logits
         self.batches.clear()
-        if not np.isnan(logits).any():  # An epoch that max_steps cut short has no place on a map.
-            write_epoch(self.folder, self.epochs, self.tables["train"]["id"].tolist(), self.gold, logits)
-            self.epochs += 1
+        if np.isnan(logits).any():
+            return  # An epoch that max_steps cut short has no place on a map.
+        write_epoch(self.folder, self.epochs, self.tables["train"]["id"].tolist(), self.gold, logits)
+        self.epochs += 1
+
+    def _next_row_with(self, tokens: bytes) -> int:
+        rows = self.rows_by_tokens.get(tokens)
+        if not rows:
+            raise UserError("Trainer has a row that is not in Recorder's `train`. Give both the same.")
+        row = rows[0]
+        rows.rotate(-1)
+        return row
 
     def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         self.hook.remove()
         if not self.epochs:
             raise UserError("Recorder saw no whole epoch of its `train` rows with finite logits.")
+        model = given["model"].eval()
+        collate = given["train_dataloader"].collate_fn
         for name in self.rows.keys() - {"train"}:
-            rows, size = self.rows[name], args.per_device_eval_batch_size
-            batches = (rows[start : start + size] for start in range(0, len(rows), size))
-            collate = given["train_dataloader"].collate_fn
-            logits = [_logits(given["model"].eval(), collate, batch) for batch in batches]
-            self.tables[name]["logits"] = list(np.concatenate(logits))
+            logits = _predict(model, collate, self.rows[name], args.per_device_eval_batch_size)
+            self.tables[name]["logits"] = list(logits)
         write_splits(self.folder, args.seed, self.labels, self.tables)
 
 
 @torch.no_grad()
-def _logits(model: Any, collate: Any, rows: list[dict[str, Any]]) -> np.ndarray:
-    names = ("input_ids", "attention_mask", "token_type_ids")
-    batch = collate([{name: row[name] for name in names if name in row} for row in rows])
-    return (
-        model(**{name: value.to(model.device) for name, value in batch.items()})["logits"]
-        .float()
-        .cpu()
-        .numpy()
-    )
+def _predict(model: Any, collate: Any, rows: list[dict[str, Any]], batch_size: int) -> np.ndarray:
+    """(rows, outputs) logits."""
+    input_names = ("input_ids", "attention_mask", "token_type_ids")
+    inputs = [{name: row[name] for name in input_names if name in row} for row in rows]
+    logits = []
+    for start in range(0, len(inputs), batch_size):
+        batch = collate(inputs[start : start + batch_size])
+        output = model(**{name: tensor.to(model.device) for name, tensor in batch.items()})
+        logits.append(output["logits"].float().cpu().numpy())
+    return np.concatenate(logits)
 
 
-def _key(ids: Any, mask: Any) -> bytes:
-    tokens = np.asarray(ids) if mask is None else np.asarray(ids)[np.asarray(mask) > 0]
+def _tokens(ids: Any, mask: Any) -> bytes:
+    """A row's token ids without their padding, in a form that can be looked up."""
+    tokens = np.asarray(ids)
+    if mask is not None:
+        tokens = tokens[np.asarray(mask) > 0]
     return tokens.astype(np.int64).tobytes()
 
 
 def _table(rows: list[dict[str, Any]], text: str, annotator: str | None, id: str | None) -> pd.DataFrame:
+    """The columns `id`, `text`, `annotator` and `gold`, as reading the same rows from a file would give."""
     label = "labels" if "labels" in rows[0] else "label"
-    if missing := {"input_ids", label, text, annotator, id} - {None, *rows[0]}:
-        raise UserError(
-            f"Recorder needs the columns {sorted(map(str, missing))}; the rows have {list(rows[0])}."
-        )
-    cells = (pd.Series([str(row[name]) if name else "" for row in rows]) for name in (text, annotator, id))
-    texts, annotators, ids = (tidy(column).tolist() for column in cells)
-    if id and len(set(ids)) < len(ids):
+    needed = [name for name in ("input_ids", label, text, annotator, id) if name]
+    if missing := [name for name in needed if name not in rows[0]]:
+        raise UserError(f"Recorder needs the columns {missing}; the rows have {list(rows[0])}.")
+
+    def cells(column: str) -> list[str]:
+        return tidy(pd.Series([str(row[column]) for row in rows])).tolist()
+
+    texts = cells(text)
+    annotators = cells(annotator) if annotator else [""] * len(rows)
+    ids = cells(id) if id else example_ids(texts, annotators)
+    if len(set(ids)) < len(ids):
         raise UserError(f"The column {id!r} has repeated ids. Make them unique, or leave `id` out.")
     gold = [_gold(row[label]) for row in rows]
-    ids = ids if id else example_ids(texts, annotators)
     return pd.DataFrame({"id": ids, "text": texts, "annotator": annotators, "gold": gold})
 
 

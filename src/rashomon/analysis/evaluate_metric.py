@@ -1,13 +1,10 @@
 """The task metrics as a Hugging Face `evaluate` module, for your own scripts. It needs no network.
 
->>> metric = TaskMetric("multi_class", ["rude", "polite"])
->>> metric.compute(predictions=[0, 1, 1, 1], references=[0, 1, 1, 0])["accuracy"]
-0.75
-
 Importing `evaluate` takes seconds, so of the commands only `score` imports this.
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import datasets
@@ -20,26 +17,48 @@ from rashomon.tasks import Answers, make_task
 
 
 class TaskMetric(evaluate.Metric):
-    """Every score of a task. An example is a class number, or a row with a number for each label:
-    0/1 decisions, probabilities, or the values of a run file."""
+    """Every score of a task that needs no probabilities.
+
+    An example is a class number, or a row with a number for each label: 0/1 decisions, probabilities, or
+    the values of a run file. Where a text has several ratings, give `compute` also `texts`, with an id of
+    each rating's text, for the scores of disagreement.
+
+    Args:
+        task: The kind of label, such as `multi_class`, `ordinal` or `multi_label`.
+        labels: A name for each class or label.
+        options: Those of `evaluate.Metric`.
+
+    >>> metric = TaskMetric("multi_class", ["rude", "polite"])
+    >>> metric.compute(predictions=[0, 1, 1, 1], references=[0, 1, 1, 0])["accuracy"]
+    0.75
+    """
 
     def __init__(self, task: TaskKind, labels: Sequence[str], **options: Any) -> None:
         self.task = make_task(task, tuple(labels))
-        super().__init__(config_name=task, **{"keep_in_memory": True} | options)
+        options.setdefault("keep_in_memory", True)
+        super().__init__(config_name=task, **options)
 
     def _info(self) -> evaluate.MetricInfo:
         # Floats throughout: an integer feature would cut a probability of 0.9 to 0.
         number = datasets.Value("float64")
-        shapes = datasets.List(number), number
-        features = [datasets.Features({"predictions": p, "references": r}) for p in shapes for r in shapes]
+        shapes = (datasets.List(number), number)
+        features = [
+            datasets.Features({"predictions": prediction, "references": reference})
+            for prediction, reference in product(shapes, shapes)
+        ]
         return evaluate.MetricInfo(description=str(TaskMetric.__doc__), citation="", features=features)
 
-    def _compute(self, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:
+    def _compute(
+        self, predictions: Sequence[Any], references: Sequence[Any], texts: Sequence[Any] | None = None
+    ) -> dict[str, float]:
         decisions = self.task.as_decisions(self._rows(predictions))
-        return self.task.score(Answers(self._rows(references), decisions))
+        text_numbers = None if texts is None else np.unique(texts, return_inverse=True)[1]
+        return self.task.score(Answers(self._rows(references), decisions, texts=text_numbers))
 
     def _rows(self, examples: Sequence[Any]) -> np.ndarray:
-        values, outputs = np.array(list(examples)), len(self.task.labels)
+        """(n, outputs), with class numbers made one-hot."""
+        values = np.array(list(examples))
+        outputs = len(self.task.labels)
         if values.ndim == 1 and np.isin(values, np.arange(outputs)).all():
             return np.eye(outputs)[values.astype(int)]
         if values.shape[1:] != (outputs,):

@@ -1,16 +1,31 @@
-"""Each command's result as text for people and as JSON for programs."""
+"""Each command's result as JSON for programs, and as sentences and tables for people."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import singledispatch
 from statistics import stdev
 from typing import Any
 
 from tabulate import tabulate
 
-from rashomon.reports.text import printable
+from rashomon.reports.text import points, printable
 from rashomon.spec import results
-from rashomon.spec.records import HEADLINE_SCORES, SEEN_SHARES, GroupSummary
+from rashomon.spec.comparison import Comparison
+from rashomon.spec.records import SEEN_SHARES, GroupSummary
+from rashomon.tasks import METRICS
+
+_SCORED_ROWS = {"validation": "validation", "test": "test", "test_unseen": "test, new texts only"}
+"""The sections of a run's metrics that `train` prints, and what it calls them."""
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+Block = str | Table
+"""A paragraph or a table."""
 
 
 @singledispatch
@@ -39,102 +54,190 @@ def _(result: results.Demo) -> dict[str, Any]:
     return as_json(result.compared) | {"promotion": asdict(result.decision)}
 
 
-@singledispatch
 def as_text(result: Any) -> str:
-    return _table([(name, f"{value:.4f}") for name, value in result.items()])
+    parts = []
+    for block in filter(None, layout(result)):
+        if isinstance(block, Table):
+            cells = [[printable(str(cell)) for cell in row] for row in block.rows]
+            style = "simple" if block.headers else "plain"
+            block = tabulate(cells, block.headers, style, disable_numparse=True)
+        parts.append(block)
+    return "\n\n".join(parts)
 
 
-@as_text.register
-def _(result: GroupSummary) -> str:
-    rows = [
-        (key, f"{mean:.4f}", f"{stdev(s.metrics[key] for s in result.seeds):.4f}" if result.seeds[1:] else "")
-        for key, mean in result.metrics.items()
-        if key.startswith(("validation/", "test/", "test_unseen/"))
-    ]
+@singledispatch
+def layout(result: Any) -> list[Block]:
+    """What a terminal or a notebook shows of a result. An empty paragraph is left out."""
+    # `score` gives a plain mapping. Shared tasks publish their scores as fractions, so these stay so.
+    return [Table((), [(name, f"{value:.4f}") for name, value in result.items()])]
+
+
+@layout.register
+def _(result: GroupSummary) -> list[Block]:
+    scores: dict[str, dict[str, str]] = {}
+    for key in result.metrics:
+        section, _, metric = key.partition("/")
+        if section in _SCORED_ROWS:
+            scores.setdefault(metric, {})[section] = _mean_and_deviation(result, key, metric)
+    sections = [section for section in _SCORED_ROWS if any(section in row for row in scores.values())]
+    headline_first = sorted(scores, key=lambda metric: metric != result.metric)
+    table = Table(
+        ["", *(_SCORED_ROWS[section] for section in sections)],
+        [
+            [heading(name), *(scores[name].get(section, "") for section in sections)]
+            for name in headline_first
+        ],
+    )
+
+    caption = "These are the scores of one seed."
+    if len(result.seeds) > 1:
+        caption = f"These are means over {len(result.seeds)} seeds, with their standard deviations."
     registered = f", registered as {result.model}" if result.model else ""
-    table = _table(rows, "", f"mean of {len(result.seeds)}", "deviation")
-    parts = table, _seen_caution(result.metrics), f"Run {result.run_id}{registered}."
-    return "\n\n".join(filter(None, parts))
+    return [table, _seen_caution(result.metrics), f"{caption}\nRun {result.run_id}{registered}."]
 
 
-@as_text.register
-def _(result: results.Swept) -> str:
+def _mean_and_deviation(group: GroupSummary, key: str, metric: str) -> str:
+    mean = score_text(group.metrics[key], metric)
+    if len(group.seeds) == 1:
+        return mean
+    deviation = stdev(seed.metrics[key] for seed in group.seeds)
+    return f"{mean} ± {score_text(deviation, metric)}"
+
+
+@layout.register
+def _(result: results.Swept) -> list[Block]:
     keys = list(result.trials[0].params)
-    rows = [
-        (trial.number, trial.state, _brief(trial.value), *(_brief(trial.params[key]) for key in keys))
-        for trial in result.trials
-    ]
+    rows = []
+    for trial in result.trials:
+        settings = [_brief(trial.params[key]) for key in keys]
+        rows.append([trial.number, trial.state, score_text(trial.value, result.metric), *settings])
+    table = Table(["trial", "state", f"validation {heading(result.metric)}", *keys], rows)
     best = f"Trial {result.best_trial} is best on validation. Its recipe: {result.best_recipe}"
-    parts = [_table(rows, "trial", "state", "validation/f1", *keys), best]
-    return "\n\n".join(parts + ([as_text(result.retrained)] if result.retrained else []))
+    retrained = layout(result.retrained) if result.retrained else []
+    return [table, best, *retrained]
 
 
-@as_text.register
-def _(result: results.Studied) -> str:
-    return f"{result.markdown}\nRun {result.run_id}. The table as Markdown, CSV and LaTeX: {result.tables}"
+@layout.register
+def _(result: results.Studied) -> list[Block]:
+    return [f"{result.markdown}\nRun {result.run_id}. The table as Markdown, CSV and LaTeX: {result.tables}"]
 
 
-@as_text.register
-def _(result: results.Compared) -> str:
-    from rashomon.reports.terminal import comparison_table
+@layout.register
+def _(result: Comparison) -> list[Block]:
+    from rashomon.reports.terminal import comparison_table  # SciPy is slow to import.
 
-    return f"{comparison_table(result.comparison)}\n\nReport: {result.report}"
+    return [comparison_table(result)]
 
 
-@as_text.register
-def _(result: results.Decision) -> str:
+@layout.register
+def _(result: results.Compared) -> list[Block]:
+    return [*layout(result.comparison), f"Report: {result.report}"]
+
+
+@layout.register
+def _(result: results.Decision) -> list[Block]:
     outcome = f"would be {result.outcome}" if result.dry_run else result.outcome
     lines = [f"{result.model}: {outcome}.", *(f"- {reason}" for reason in result.reasons)]
     if result.times_gated_before:
-        lines.append(f"Decisions gated by this held-out split before: {result.times_gated_before}.")
-    return "\n".join(lines + ([f"Report: {result.report}"] if result.report else []))
+        lines.append(f"Earlier decisions that used the same held-out split: {result.times_gated_before}.")
+    if result.report:
+        lines.append(f"Report: {result.report}")
+    return ["\n".join(lines)]
 
 
-@as_text.register
-def _(result: results.Demo) -> str:
-    from rashomon.reports.terminal import comparison_table
-
-    return (
-        f"{as_text(replace(result.decision, report=None))}\n\n"
-        f"{comparison_table(result.compared.comparison)}\n"
-        f"The corpus is synthetic. Open {result.compared.report} in a browser, or run `rashomon ui`."
-    )
-
-
-@as_text.register
-def _(result: results.Models) -> str:
-    rows = [
-        (
-            *(entry.model, " ".join(f"@{alias}" for alias in entry.aliases), entry.recipe, entry.seeds),
-            *(_brief(entry.metrics.get(key)) for key in HEADLINE_SCORES),
-            entry.decision or "",
-        )
-        for entry in result.versions
+@layout.register
+def _(result: results.Demo) -> list[Block]:
+    return [
+        *layout(replace(result.decision, report=None)),
+        *layout(result.compared.comparison),
+        f"The corpus is synthetic. Open {result.compared.report} in a browser, or run `rashomon ui`.",
     ]
-    headers = "version", "aliases", "recipe", "seeds", *HEADLINE_SCORES, "last decision"
-    if not rows:
-        return "No model is registered yet. Train with --register NAME."
-    cautions = {entry.model: _seen_caution(entry.metrics) for entry in result.versions}
-    captions = [f"{printable(model)}: {caution}" for model, caution in cautions.items() if caution]
-    return "\n".join([_table(rows, *headers), *captions])
 
 
-@as_text.register
-def _(result: results.Checked) -> str:
-    def by_split(facts: Mapping[str, Mapping[str, Any]], heading: str) -> str:
-        names = dict.fromkeys(name for split in facts.values() for name in split)
-        return _table(
-            [(name, *(split.get(name, "") for split in facts.values())) for name in names], heading, *facts
+@layout.register
+def _(result: results.Models) -> list[Block]:
+    if not result.versions:
+        return ["No model is registered yet. Train with --register NAME."]
+    rows = []
+    cautions = []
+    for entry in result.versions:
+        aliases = " ".join(f"@{alias}" for alias in entry.aliases)
+        means = [entry.metrics.get(f"{split}/{entry.metric}") for split in ("validation", "test")]
+        metric = heading(entry.metric) if any(mean is not None for mean in means) else ""
+        scores = [score_text(mean, entry.metric) for mean in means]
+        rows.append([entry.model, aliases, entry.recipe, entry.seeds, metric, *scores, entry.decision or ""])
+        if caution := _seen_caution(entry.metrics):
+            cautions.append(f"{printable(entry.model)}: {caution}")
+    headers = ["version", "aliases", "recipe", "seeds", "metric", "validation", "test", "last decision"]
+    return [Table(headers, rows), "\n".join(cautions)]
+
+
+@layout.register
+def _(result: results.Checked) -> list[Block]:
+    kind = result.task.replace("_", "-")
+    return [
+        f"The recipe is valid: {kind} labels, {result.loss} loss, scored by {result.metric}.",
+        _by_split(result.splits, ""),
+        _by_split(result.labels, "label"),
+        _agreement(result.agreement) if result.agreement else "",
+        "\n".join(map(printable, result.notes)),
+    ]
+
+
+def _by_split(counts: Mapping[str, Mapping[str, int]], corner: str) -> Table:
+    names = dict.fromkeys(name for split in counts.values() for name in split)
+    rows = [[name, *(split.get(name, "") for split in counts.values())] for name in names]
+    return Table([corner, *counts], rows)
+
+
+def _agreement(agreement: results.Agreement) -> str:
+    lines = []
+    for whose, counts in (
+        ("text", agreement.ratings_per_text),
+        ("annotator", agreement.ratings_per_annotator),
+    ):
+        if counts is None:
+            continue
+        if counts.fewest == counts.most:
+            lines.append(f"Ratings for each {whose}: {counts.most:,}.")
+        else:
+            lines.append(
+                f"Ratings for each {whose}: from {counts.fewest:,} to {counts.most:,}, "
+                f"with a median of {counts.median:,g}."
+            )
+    if agreement.krippendorff_alpha is None:
+        lines.append("Agreement cannot be measured: it needs texts with several ratings, and several labels.")
+    else:
+        which = "a sample of" if agreement.is_sample else "the"
+        lines.append(
+            f"Krippendorff's alpha ({agreement.level}) is {agreement.krippendorff_alpha:.3f}, on {which} "
+            f"{agreement.texts:,} texts with several ratings. 1 is full agreement, and 0 is chance."
         )
-
-    heading = f"The recipe is valid: {result.task.replace('_', '-')} labels, {result.loss} loss."
-    parts = heading, by_split(result.splits, ""), by_split(result.labels, "label"), "\n".join(result.notes)
-    return "\n\n".join(filter(None, parts))
+    return "\n".join(lines)
 
 
-@as_text.register
-def _(result: results.Written) -> str:
-    return result.message
+@layout.register
+def _(result: results.Written) -> list[Block]:
+    return [result.message]
+
+
+def heading(metric: str) -> str:
+    """A metric's name, with its unit and direction."""
+    known = next((known for known in METRICS if known.name == metric), None)
+    if known is None:  # Another process registered it.
+        return metric
+    remarks = {"percent": ["%"], "nats": ["nats"], "distance": []}[known.unit]
+    if not known.higher_is_better:
+        remarks.append("lower is better")
+    return f"{metric} ({', '.join(remarks)})" if remarks else metric
+
+
+def score_text(value: float | None, metric: str) -> str:
+    """A score in its metric's unit."""
+    if value is None:
+        return ""
+    is_percent = any(known.name == metric and known.unit == "percent" for known in METRICS)
+    return points(value) if is_percent else f"{value:.4f}"
 
 
 def _seen_caution(metrics: Mapping[str, float]) -> str:
@@ -143,10 +246,5 @@ def _seen_caution(metrics: Mapping[str, float]) -> str:
     return seen_caution({split: metrics.get(key, 0.0) for split, key in SEEN_SHARES.items()})
 
 
-def _brief(value: Any) -> str:
-    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def _table(rows: Sequence[Sequence[Any]], *headers: str) -> str:
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    return tabulate(cells, headers, "simple" if headers else "plain", disable_numparse=True)
+def _brief(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

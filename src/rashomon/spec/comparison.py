@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from rashomon.spec.display import Displayed
 from rashomon.spec.records import SeedGroup
 
 if TYPE_CHECKING:
@@ -226,8 +227,8 @@ class Maps:
     exceed one time in twenty. Empty where a model has one run."""
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Displayed):
     a: SeedGroup
     b: SeedGroup
     profile_a: Profile

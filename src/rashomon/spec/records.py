@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from rashomon.spec.display import Displayed
+
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
@@ -13,11 +15,8 @@ if TYPE_CHECKING:
 TaskKind = Literal["multi_class", "multi_label", "attained_constrained", "ordinal"]
 
 SPLITS = ("train", "validation", "test")
-HEADLINE_SCORES = ("validation/f1", "test/f1")
 SEEN_SHARES = {"validation": "validation_seen/share", "test": "test_seen/share"}
 """The metric that holds the share of a split's rows whose text was seen in training. Absent if none was."""
-HEADLINE = (*HEADLINE_SCORES, *SEEN_SHARES.values())
-"""A score goes nowhere without what it rests on."""
 ROW_COLUMNS = ("id", "text", "context", "annotator", "group")
 SLICE_PREFIX = "slice:"
 """Starts the name of each further column that a split's rows keep, to be scored by."""
@@ -133,8 +132,8 @@ class SeedSummary:
     seconds: float | None = None
 
 
-@dataclass(frozen=True)
-class GroupSummary:
+@dataclass(frozen=True, repr=False)
+class GroupSummary(Displayed):
     run_id: str
     model: str | None
     """`NAME/VERSION`, if it was registered."""

@@ -1,16 +1,19 @@
-"""What the commands return."""
+"""What the commands return. Apart from a comparison's, the fields are also the keys of `--json`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from rashomon.spec.comparison import Comparison
+from rashomon.spec.display import Displayed
 from rashomon.spec.records import GroupSummary, TaskKind
 from rashomon.spec.trials import Trial
 
 
-@dataclass(frozen=True)
-class Swept:
+@dataclass(frozen=True, repr=False)
+class Swept(Displayed):
+    """What `sweep` gives."""
+
     run_id: str
     trials: Sequence[Trial]
     best_trial: int
@@ -18,6 +21,8 @@ class Swept:
     """The path of a YAML file that `train` accepts."""
     model: str | None
     retrained: GroupSummary | None
+    metric: str = "f1"
+    """The name of the headline metric. A trial's value is that metric on validation."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,10 @@ class StudiedCell:
     group: GroupSummary
 
 
-@dataclass(frozen=True)
-class Studied:
+@dataclass(frozen=True, repr=False)
+class Studied(Displayed):
+    """What `study` gives."""
+
     run_id: str
     cells: Sequence[StudiedCell]
     markdown: str
@@ -36,15 +43,19 @@ class Studied:
     """Where `table.md`, `table.csv` and `table.tex` are."""
 
 
-@dataclass(frozen=True)
-class Compared:
+@dataclass(frozen=True, repr=False)
+class Compared(Displayed):
+    """What `compare` gives."""
+
     comparison: Comparison
     run_id: str
     report: str
 
 
-@dataclass(frozen=True)
-class Decision:
+@dataclass(frozen=True, repr=False)
+class Decision(Displayed):
+    """What `promote` and `rollback` give."""
+
     outcome: Literal["promoted", "overridden", "refused", "rolled back", "restored"]
     model: str
     """The version that it is about."""
@@ -56,11 +67,13 @@ class Decision:
     report: str | None = None
     run_id: str | None = None
     times_gated_before: int | None = None
-    """By the same held-out split. Each look makes it a little less held out."""
+    """How many earlier decisions used the same held-out split. Each makes it a little less held out."""
 
 
-@dataclass(frozen=True)
-class Demo:
+@dataclass(frozen=True, repr=False)
+class Demo(Displayed):
+    """What `demo` gives."""
+
     compared: Compared
     decision: Decision
 
@@ -77,23 +90,54 @@ class Listed:
     """The name of its headline metric, whose means are in `metrics`."""
 
 
-@dataclass(frozen=True)
-class Models:
+@dataclass(frozen=True, repr=False)
+class Models(Displayed):
+    """What `list_models` gives."""
+
     versions: Sequence[Listed]
 
 
 @dataclass(frozen=True)
-class Checked:
+class RatingCounts:
+    fewest: int
+    median: float
+    most: int
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How the ratings of all labelled splits are spread over texts and annotators, and how far they agree."""
+
+    ratings_per_text: RatingCounts
+    ratings_per_annotator: RatingCounts | None
+    krippendorff_alpha: float | None
+    """None where no text has two ratings, or all such ratings are the same."""
+    level: Literal["nominal", "ordinal", "mean over labels"]
+    texts: int
+    """How many texts alpha rests on: those with several ratings, or in a large corpus a sample of them."""
+    is_sample: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Checked(Displayed):
+    """What `check` gives."""
+
     task: TaskKind
     loss: str
     splits: Mapping[str, Mapping[str, int]]
     labels: Mapping[str, Mapping[str, int]]
     """By split, the rows that have each label."""
     notes: Sequence[str]
+    metric: str = "f1"
+    """The name of the headline metric."""
+    agreement: Agreement | None = None
+    """None where the data has no annotators and no text has several ratings."""
 
 
-@dataclass(frozen=True)
-class Written:
+@dataclass(frozen=True, repr=False)
+class Written(Displayed):
+    """What a command gives that writes a file or registers a version."""
+
     message: str
     path: str | None = None
     model: str | None = None

@@ -87,7 +87,7 @@ def test_links_in_the_manual_lead_somewhere():
             "torch mlflow numpy pandas",
         ),
         (
-            "import rashomon; rashomon.compare, rashomon.promote, rashomon.import_runs",
+            "import rashomon; rashomon.compare, rashomon.promote, rashomon.import_runs, rashomon.export",
             "torch transformers evaluate",
         ),
         ("import benchmarks.training, rashomon.training.loop", "mlflow pingouin bokeh optuna distributed"),

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from rashomon.commands.check import check as check
     from rashomon.commands.compare import compare as compare
     from rashomon.commands.demo import demo as demo
+    from rashomon.commands.export import export as export
     from rashomon.commands.import_runs import import_runs as import_runs
     from rashomon.commands.init import init as init
     from rashomon.commands.list_models import list_models as list_models
@@ -21,22 +22,24 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_SAME = (
-    "check",
-    "compare",
-    "demo",
-    "init",
-    "predict",
-    "promote",
-    "rollback",
-    "score",
-    "study",
-    "sweep",
-    "train",
-    "ui",
-)
-COMMANDS = {name: name for name in _SAME} | {"import": "import_runs", "models": "list_models"}
-"""The function behind each command."""
+COMMANDS = {
+    "demo": "demo",
+    "init": "init",
+    "check": "check",
+    "train": "train",
+    "sweep": "sweep",
+    "study": "study",
+    "compare": "compare",
+    "promote": "promote",
+    "rollback": "rollback",
+    "models": "list_models",
+    "predict": "predict",
+    "score": "score",
+    "export": "export",
+    "import": "import_runs",
+    "ui": "ui",
+}
+"""The function behind each command. It has a module of the same name in `rashomon.commands`."""
 
 
 def __getattr__(name: str) -> Any:
@@ -44,3 +47,8 @@ def __getattr__(name: str) -> Any:
     if name in COMMANDS.values():
         return getattr(import_module(f"rashomon.commands.{name}"), name)
     raise AttributeError(f"module 'rashomon' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    """Lets a notebook complete the functions' names before they are loaded."""
+    return sorted({*globals(), *COMMANDS.values()})

@@ -16,106 +16,176 @@ import rashomon
 from rashomon.spec.errors import UserError
 from rashomon.spec.secrets import redact
 
-MISTAKE, REFUSED = 2, 3
+MISTAKE = 2
+REFUSED = 3
+SIGNALLED = 128
+"""Exit codes. As in a shell, a stopped command adds the signal's number to the last."""
+
+_RECIPE = "a recipe's YAML file"
+_VERSION = "NAME/3, NAME@champion or a models:/ URI"
 
 
 def parser() -> argparse.ArgumentParser:
+    """Each argument is stored under the name that the command's Python function gives it."""
     root = argparse.ArgumentParser("rashomon", description=rashomon.__doc__)
     root.add_argument("--version", action="version", version=rashomon.__version__)
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, /, *options: str, **positionals: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        for positional, meaning in positionals.items():
-            sub.add_argument(positional, metavar=positional.upper(), help=meaning)
-        for option in (*options, "--json"):
-            sub.add_argument(option, **shared[option])
-        return sub
+    def add_command(name: str, summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        return command
 
-    shared: dict[str, dict[str, Any]] = {
-        "--json": {"action": "store_true", "help": "print the result as one JSON object"},
-        "--seeds": {
-            "type": int,
-            "metavar": "N",
-            "help": "seeds to train (default: 10, or train.seeds outside sweeps)",
-        },
-        "--trials": {
-            "type": int,
-            "metavar": "N",
-            "help": "trials in all, earlier ones included (default: 20)",
-        },
-        "--register": {"metavar": "NAME", "help": "register the result as a version of this model"},
-        "--set": {
-            "action": "append",
-            "dest": "overrides",
-            "metavar": "KEY=VALUE",
-            "help": "change a recipe key",
-        },
-        "--workers": {"type": int, "metavar": "N", "help": "local workers (default: one for each GPU)"},
-        "--scheduler": {"metavar": "ADDRESS", "help": "train on this Dask cluster"},
-        "--out": {"metavar": "DIR", "help": "also write the results into this folder"},
-    }
-    training = "--seeds", "--set", "--workers", "--scheduler"
-    recipe, version = "a recipe's YAML file", "NAME/3, NAME@champion or a models:/ URI"
-    command("demo", "train, compare and promote two models on a synthetic corpus", *training, "--out")
-    sub = command("init", "write a starter recipe for a table", data="a table of texts and labels")
-    sub.add_argument("--out", metavar="FILE", help="where to write it (default: DATA's name, with .yaml)")
-    command("check", "validate a recipe and describe its data, without training", "--set", recipe=recipe)
-    command("train", "train a recipe once for each seed", "--register", *training, recipe=recipe)
-    command("sweep", "tune a recipe with Optuna", "--trials", "--register", *training, "--out", recipe=recipe)
-    command(
-        "study", "train several recipes and tabulate them", *training, "--out", file="a study's YAML file"
+    demo = add_command("demo", "train, compare and promote two models on a synthetic corpus")
+    _add_training_options(demo)
+    _add_output_folder(demo)
+
+    init = add_command("init", "write a starter recipe for a table")
+    init.add_argument("data", metavar="DATA", help="a table of texts and labels")
+    init.add_argument("--out", metavar="FILE", help="where to write it (default: DATA's name, with .yaml)")
+
+    check = add_command("check", "validate a recipe and describe its data, without training")
+    check.add_argument("recipe", metavar="RECIPE", help=_RECIPE)
+    _add_overrides(check)
+
+    train = add_command("train", "train a recipe once for each seed")
+    train.add_argument("recipe", metavar="RECIPE", help=_RECIPE)
+    _add_registration(train)
+    _add_training_options(train)
+
+    sweep = add_command("sweep", "tune a recipe with Optuna")
+    sweep.add_argument("recipe", metavar="RECIPE", help=_RECIPE)
+    sweep.add_argument(
+        "--trials", type=int, metavar="N", help="trials in all, earlier ones included (default: 20)"
     )
-    command("compare", "is B better than A, where, and for whom?", "--out", a=version, b=version)
-    sub = command("promote", "move @champion, if the policy allows", model="NAME or NAME/VERSION")
-    sub.add_argument(
+    _add_registration(sweep)
+    _add_training_options(sweep)
+    _add_output_folder(sweep)
+
+    study = add_command("study", "train several recipes and tabulate them")
+    study.add_argument("file", metavar="FILE", help="a study's YAML file")
+    _add_training_options(study)
+    _add_output_folder(study)
+
+    compare = add_command("compare", "is B better than A, on which examples, and for whom?")
+    compare.add_argument("a", metavar="A", help=_VERSION)
+    compare.add_argument("b", metavar="B", help=_VERSION)
+    compare.add_argument(
+        "--by",
+        action="append",
+        default=argparse.SUPPRESS,
+        metavar="COLUMN",
+        help="also compare within each value of this column of data.slices or --traits; may be repeated",
+    )
+    compare.add_argument(
+        "--traits", default=argparse.SUPPRESS, metavar="FILE", help="a table with a row for each annotator"
+    )
+    _add_output_folder(compare)
+
+    promote = add_command("promote", "move @champion, if the policy allows")
+    promote.add_argument("model", metavar="MODEL", help="NAME or NAME/VERSION")
+    promote.add_argument(
         "--policy", metavar="FILE", help="default: registry/NAME.yaml, then registry/default.yaml"
     )
-    sub.add_argument("--dry-run", action="store_true", help="decide, but leave the registry as it is")
-    sub.add_argument("--override", metavar="REASON", help="promote against the policy, recording this reason")
-    sub = command("rollback", "give @champion back to the previous champion", name="a registered model")
-    sub.add_argument("--reason", metavar="TEXT", help="why, to be recorded on both versions")
-    sub = command("models", "list versions with their aliases, scores and seeds")
-    sub.add_argument("name", nargs="?", metavar="NAME", help="only this model")
-    sub = command("predict", "label a file", model=version, input="a table, or ValueEval's files")
-    sub.add_argument("--out", required=True, metavar="FILE", help="the table or run file to write")
-    command(
-        "score", "ValueEval's official scores", truth_dir="the folder of gold labels", run_file="a run file"
+    promote.add_argument("--dry-run", action="store_true", help="decide, but leave the registry as it is")
+    promote.add_argument(
+        "--override", metavar="REASON", help="promote against the policy, recording this reason"
     )
-    sub = command("import", "register other people's runs as a version that can be compared")
-    sub.add_argument(
-        "run_dirs", nargs="+", metavar="RUN_DIR", help="cartography dynamics, a folder for each seed"
+
+    rollback = add_command("rollback", "give @champion back to the previous champion")
+    rollback.add_argument("name", metavar="NAME", help="a registered model")
+    rollback.add_argument("--reason", metavar="TEXT", help="why, to be recorded on both versions")
+
+    models = add_command("models", "list versions with their aliases, scores and seeds")
+    models.add_argument("name", nargs="?", metavar="NAME", help="only this model")
+
+    predict = add_command("predict", "label the texts of a file")
+    predict.add_argument("model", metavar="MODEL", help=_VERSION)
+    predict.add_argument("input", metavar="INPUT", help="a table, or a shared task's file of texts")
+    predict.add_argument("--out", required=True, metavar="FILE", help="the table or submission to write")
+
+    score = add_command("score", "give a shared task's scores for a submission")
+    score.add_argument("truth_dir", metavar="TRUTH", help="the file of gold labels, or its folder")
+    score.add_argument("run_file", metavar="RUN_FILE", help="the submission")
+
+    export = add_command("export", "write a version's data splits, for another model to be trained on")
+    export.add_argument("version", metavar="VERSION", help=_VERSION)
+    export.add_argument("--to", required=True, metavar="KIND", help="what to write: splits")
+    export.add_argument("--out", required=True, metavar="DIR", help="the folder to write into")
+
+    import_runs = add_command("import", "register another model's results as a version that can be compared")
+    import_runs.add_argument(
+        "run_dirs",
+        nargs="+",
+        metavar="FILE",
+        help="a table of predictions for each seed; without --like, a folder of cartography dynamics",
     )
-    sub.add_argument("--register", required=True, **shared["--register"])
-    command("ui", "start MLflow's UI on loopback").add_argument("--port", type=int, default=5000)
+    import_runs.add_argument("--like", metavar="VERSION", help="the version whose splits were predicted")
+    _add_registration(import_runs, required=True)
+
+    ui = add_command("ui", "start MLflow's UI, for this machine only")
+    ui.add_argument("--port", type=int, default=5000)
     return root
 
 
+def _add_overrides(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--set", action="append", dest="overrides", metavar="KEY=VALUE", help="change a recipe key"
+    )
+
+
+def _add_training_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--seeds", type=int, metavar="N", help="seeds to train (default: 10, or train.seeds outside sweeps)"
+    )
+    _add_overrides(command)
+    command.add_argument("--workers", type=int, metavar="N", help="local workers (default: one for each GPU)")
+    command.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
+
+
+def _add_registration(command: argparse.ArgumentParser, required: bool = False) -> None:
+    command.add_argument(
+        "--register", required=required, metavar="NAME", help="register the result as a version of this model"
+    )
+
+
+def _add_output_folder(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--out", metavar="DIR", help="also write the results into this folder")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and give its exit code. By default the arguments are the process's own."""
     options = vars(parser().parse_args(arguments))
-    command, as_json = options.pop("command"), options.pop("json")
+    command = options.pop("command")
+    as_json = options.pop("json")
     # MLflow reads this as it is imported. It would print a traceback for each call that is tried again.
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
     try:
         with _progress_on_stderr(), _interruptible():
-            _validate(options)
-            result = getattr(rashomon, rashomon.COMMANDS[command])(**options)
+            _read_yaml_files(options)
+            function = getattr(rashomon, rashomon.COMMANDS[command])
+            result = function(**options)
         if result is not None:
             _print(result, as_json)
     except (UserError, OSError) as error:
         print(f"rashomon: {redact(_explain(error))}", file=sys.stderr)
         return MISTAKE
     except KeyboardInterrupt as interruption:
-        advice = " The same command goes on from here." if "workers" in options else ""
+        can_resume = "workers" in options  # Only the commands that train have this option.
+        advice = " The same command goes on from here." if can_resume else ""
         print(f"\nrashomon: stopped.{advice}", file=sys.stderr)
-        return 128 + (interruption.args[0] if interruption.args else signal.SIGINT)
-    return REFUSED if command == "promote" and result.outcome == "refused" else 0
+        signal_number = interruption.args[0] if interruption.args else signal.SIGINT
+        return SIGNALLED + signal_number
+    if command == "promote" and result.outcome == "refused":
+        return REFUSED
+    return 0
 
 
 def _print(result: Any, as_json: bool) -> None:
     from rashomon.reports import printing
 
-    print(json.dumps(printing.as_json(result)) if as_json else printing.as_text(result), flush=True)
+    output = json.dumps(printing.as_json(result)) if as_json else printing.as_text(result)
+    print(output, flush=True)
 
 
 def _explain(error: UserError | OSError) -> str:
@@ -130,8 +200,8 @@ def _explain(error: UserError | OSError) -> str:
     )
 
 
-def _validate(options: dict[str, Any]) -> None:
-    """Finds mistakes in YAML files before torch and MLflow take seconds to load."""
+def _read_yaml_files(options: dict[str, Any]) -> None:
+    """Parses `--set` in place, and finds mistakes before torch and MLflow take seconds to load."""
     from rashomon.spec.policy import load_policy
     from rashomon.spec.recipe import load_recipe, parse_overrides
     from rashomon.spec.study import load_study
@@ -148,6 +218,8 @@ def _validate(options: dict[str, Any]) -> None:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
+    """Makes SIGTERM unwind the command as Ctrl-C does, so that its runs are marked as killed."""
+
     def interrupt(number: int, _: FrameType | None) -> None:
         # `mlflow run` follows a SIGINT with a SIGTERM, which must not cut the clean-up short.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

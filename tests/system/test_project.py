@@ -63,6 +63,9 @@ def test_every_entry_point_runs_on_a_users_own_files(workspace, reference, encod
     assert [entry["aliases"] for entry in run("models")["versions"]] == [["champion"], []]
     run("predict", model="tone@champion", input="ratings.csv", out="labelled.csv")
     assert len(Path("labelled.csv").read_text().splitlines()) == 601
+    run("export", version="tone/1", to="splits", out="my splits")
+    run("predict", model="tone/1", input="my splits/test.csv", out="own.csv")
+    assert run("import", run_dirs="own.csv", like="tone/1", register="own")["model"] == "own/1"
 
     shutil.copytree(reference, "reference")
     case = "reference/valueeval24-scores/typical"

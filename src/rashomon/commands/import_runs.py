@@ -1,68 +1,126 @@
 """`rashomon import`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from rashomon.data.frames import Frame
 from rashomon.execution.registration import register_imported
-from rashomon.interop.recordings import Recording, read_recording
+from rashomon.interop.prediction_tables import read_runs
+from rashomon.interop.recordings import read_recordings
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import digest
 from rashomon.spec.records import Corpus, Predictions, SeedSummary
 from rashomon.spec.results import Written
-from rashomon.tasks import make_task
+from rashomon.tasks import Task, make_task
 from rashomon.tasks.scoring import score_splits
-from rashomon.tracking import formats
+from rashomon.tracking import formats, registry
 from rashomon.tracking.attempts import attempt, ending
-from rashomon.tracking.registry import check_name
 from rashomon.tracking.runs import Run
 from rashomon.tracking.store import open_store
 
-
-def import_runs(run_dirs: Sequence[str | Path], *, register: str) -> Written:
-    """Register cartography runs, a folder for each seed, as a version that is compared but not served."""
-    check_name(register)
-    recordings = _read_all([Path(folder) for folder in run_dirs])
-    corpus, seeds = recordings[0].corpus, [recording.seed for recording in recordings]
-    numbers = [seed or 0 for seed in seeds] if len(set(seeds) - {None}) == len(seeds) else range(len(seeds))
-    with attempt(open_store(), "import", f"{register} (imported)") as run:
-        formats.log_corpus(run, corpus, str(run_dirs[0]))
-        summaries = [_log_seed(run, corpus, *pair) for pair in zip(numbers, recordings, strict=True)]
-        version = register_imported(run, register, formats.log_manifest(run, corpus, {}, summaries), corpus)
-    return Written(f"Registered {version}, with {len(seeds)} seeds.", model=str(version), run_id=run.id)
+Source = str | Path | Frame
 
 
-def _read_all(folders: Sequence[Path]) -> list[Recording]:
-    if not folders:
-        raise UserError("Give at least one run's folder.")
-    recordings, seen = [read_recording(folder) for folder in folders], dict[str, Path]()
-    for folder, recording in zip(folders, recordings, strict=True):
-        if _identity(recording.corpus) != _identity(recordings[0].corpus):
-            raise UserError(f"{folder} has other examples or labels than {folders[0]}. Import it separately.")
-        if (key := digest(recording.epochs[-1].tolist())) in seen:
-            raise UserError(f"{folder} repeats {seen[key]}, and would count one seed twice. Leave one out.")
-        seen[key] = folder
-    return recordings
+@dataclass(frozen=True, eq=False)
+class _ImportedSeed:
+    number: int
+    predictions: Mapping[str, Predictions]
+    epochs: Sequence[np.ndarray] = ()
+    """The logits of the training rows in each epoch, if they were recorded."""
 
 
-def _identity(corpus: Corpus) -> object:
-    return corpus.labels, {name: (s.fingerprint, s.rows["id"].tolist()) for name, s in corpus.splits.items()}
+def import_runs(run_dirs: Source | Sequence[Source], *, register: str, like: str | None = None) -> Written:
+    """Register another model's results as a version that can be compared, but cannot label new texts.
+
+    Args:
+        run_dirs: One source for each seed. With `like`, each is a table of predictions: a file, a DataFrame
+            or a Dataset with `id` (or `text` and `annotator`), and `prediction` or a `probability_LABEL`
+            for each label. Without it, each is a folder of cartography dynamics.
+        register: The name of the model that gets the new version.
+        like: The version whose validation or test rows were predicted. It supplies the gold labels.
+
+    >>> import pandas as pd, rashomon
+    >>> written = rashomon.export("tone/1", to="splits", out="splits")
+    >>> answers = pd.read_csv("splits/test.csv").assign(prediction="good")
+    >>> rashomon.import_runs(answers, like="tone/1", register="always-good").model
+    'always-good/1'
+    """
+    registry.check_name(register)
+    given = run_dirs if isinstance(run_dirs, list | tuple) else [run_dirs]
+    sources = [Path(source) if isinstance(source, str) else source for source in given]
+    if not sources:
+        raise UserError("Give at least one table of predictions, or one run's folder.")
+    if like is None:
+        return _import_recordings(sources, register)
+    return _import_tables(sources, register, like)
 
 
-def _log_seed(parent: Run, corpus: Corpus, seed: int, recording: Recording) -> SeedSummary:
-    task, targets = make_task(corpus.task, corpus.labels), corpus.splits["train"].targets
+def _import_tables(sources: Sequence[Path | Frame], name: str, like: str) -> Written:
+    version = registry.resolve(open_store(), like)
+    group = formats.read_group(version.run, str(version))
+    corpus = group.corpus
+    if list(corpus.splits) == ["train"]:
+        raise UserError(f"{version} has no validation or test rows. Name another version with --like.")
+    task = make_task(corpus.task, corpus.labels, group.metric)
+    runs = read_runs(sources, corpus, task, group.recipe.get("data.label_separator"))
+    if task.headline.needs_probabilities and not runs[0].has_probabilities:
+        task = make_task(corpus.task, corpus.labels)
+
+    seeds = [_ImportedSeed(number, run.predictions) for number, run in enumerate(runs)]
+    written = _register(name, corpus, task, seeds, source=f"models:/{version}")
+    answers = "probabilities" if runs[0].has_probabilities else "labels, but no probabilities,"
+    message = (
+        f"{written.message} It has {answers} for the {' and '.join(runs[0].predictions)} rows of {version}.\n"
+        f"To get a verdict: rashomon compare {written.model} {version}"
+    )
+    return Written(message, model=written.model, run_id=written.run_id)
+
+
+def _import_recordings(sources: Sequence[Any], name: str) -> Written:
+    if any(not isinstance(source, Path) or source.is_file() for source in sources):
+        raise UserError("To import a table of predictions, name the version that it is for with --like.")
+    recordings = read_recordings(sources)
+    corpus = recordings[0].corpus
+    task = make_task(corpus.task, corpus.labels)
+
+    own_numbers = [recording.seed for recording in recordings if recording.seed is not None]
+    numbers = own_numbers if len(set(own_numbers)) == len(recordings) else range(len(recordings))
+    seeds = []
+    for number, recording in zip(numbers, recordings, strict=True):
+        predictions = {}
+        for split, logits in recording.held_out.items():
+            probabilities = task.probabilities(logits).astype(np.float32)
+            predictions[split] = Predictions(probabilities, task.decide(probabilities))
+        seeds.append(_ImportedSeed(number, predictions, recording.epochs))
+    return _register(name, corpus, task, seeds, source=str(sources[0]))
+
+
+def _register(name: str, corpus: Corpus, task: Task, seeds: Sequence[_ImportedSeed], source: str) -> Written:
+    with attempt(open_store(), "import", f"{name} (imported)") as run:
+        formats.log_corpus(run, corpus, source)
+        summaries = [_log_seed(run, corpus, task, seed) for seed in seeds]
+        # An imported model has no recipe, but `models` should list it by the score of those it is like.
+        has_default_metric = task.headline.name == task.default_metric
+        settings = {} if has_default_metric else {"train.metric": task.headline.name}
+        manifest = formats.log_manifest(run, corpus, settings, summaries, list(seeds[0].predictions))
+        version = register_imported(run, name, manifest, corpus)
+    count = "1 seed" if len(seeds) == 1 else f"{len(seeds)} seeds"
+    return Written(f"Registered {version}, with {count}.", model=str(version), run_id=run.id)
+
+
+def _log_seed(parent: Run, corpus: Corpus, task: Task, seed: _ImportedSeed) -> SeedSummary:
+    targets = corpus.splits["train"].targets
     assert targets is not None
-    probabilities = {name: task.probabilities(x).astype(np.float32) for name, x in recording.held_out.items()}
-    predictions = {name: Predictions(values, task.decide(values)) for name, values in probabilities.items()}
-    run = Run.create(parent.store, kind="seed", name=f"imported seed {seed}", parent=parent.id, seed=seed)
+    name = f"imported seed {seed.number}"
+    run = Run.create(parent.store, kind="seed", name=name, parent=parent.id, seed=seed.number)
     with ending(run):
-        for number, logits in enumerate(recording.epochs):
-            formats.log_epoch(
-                run, corpus, number, task.dynamics(logits, targets, np.arange(len(targets))), {}
-            )
-        summary = SeedSummary(
-            seed, run.id, len(recording.epochs), score_splits(task, corpus, predictions), {}
-        )
-        formats.log_seed(run, corpus, summary, predictions)
+        for epoch, logits in enumerate(seed.epochs):
+            dynamics = task.dynamics(logits, targets, rows=np.arange(len(targets)))
+            formats.log_epoch(run, corpus, epoch, dynamics, metrics={})
+        scores = score_splits(task, corpus, seed.predictions)
+        summary = SeedSummary(seed.number, run.id, len(seed.epochs), scores, curves={})
+        formats.log_seed(run, corpus, summary, seed.predictions)
     return summary

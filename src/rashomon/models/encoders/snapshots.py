@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import SAFE_WEIGHTS_NAME, WEIGHTS_NAME
 from transformers.utils.hub import cached_file, extract_commit_hash
 
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer
@@ -49,9 +50,12 @@ def pin_encoder(name: str) -> str:
     """For a Hub id, the cache's folder of its present commit, which later commits leave as it is."""
     if Path(name).is_dir():
         return name
-    # Loading downloads just the files that are needed.
+    # Loading downloads just the files that are needed. A large encoder takes seconds and gigabytes to load,
+    # so that is skipped if the cache has this commit's weights. Of several shards, some may be missing.
     load_tokenizer(name)
-    load_encoder(name)
+    folder = _configuration_file(name).parent
+    if not (folder / SAFE_WEIGHTS_NAME).is_file() and not (folder / WEIGHTS_NAME).is_file():
+        load_encoder(name)
     return str(_configuration_file(name).parent)
 
 

@@ -1,7 +1,15 @@
 """A tiny random encoder of each family, and a small synthetic corpus that it can learn."""
 
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers.utils import is_sentencepiece_available
 
 from benchmarks.synthetic import random_texts, write_encoder
 from rashomon.spec.recipe import Recipe
@@ -28,6 +36,56 @@ def tiny_encoder(folder, family="bert", words=(*WORDS, *CUES, "unused"), **setti
         return write_encoder(folder, family, words, **XLNET_SIZE | settings)
     usual = SIZE | FAMILIES.get(family, {"intermediate_size": 64})
     return write_encoder(folder, family, words, **usual | settings)
+
+
+def keep_only_bin_weights(folder):
+    """As microsoft/deberta-large is published."""
+    safe = Path(folder, "model.safetensors")
+    torch.save(load_file(safe), Path(folder, "pytorch_model.bin"))
+    safe.unlink()
+
+
+def keep_only_a_sentencepiece_tokenizer(folder):
+    """As DeBERTa-v3 is published: spm.model, and no tokenizer.json."""
+    if not is_sentencepiece_available():
+        pytest.skip("sentencepiece is not installed")
+    from sentencepiece import SentencePieceTrainer
+
+    Path(folder, "tokenizer.json").unlink()
+    Path(folder, "tokenizer_config.json").write_text(
+        json.dumps({"do_lower_case": False, "vocab_type": "spm"})
+    )
+    ids = {"pad_id": 0, "bos_id": 1, "eos_id": 2, "unk_id": 3}
+    pieces = {"pad_piece": "[PAD]", "bos_piece": "[CLS]", "eos_piece": "[SEP]", "unk_piece": "[UNK]"}
+    with Path(folder, "spm.model").open("wb") as file:
+        SentencePieceTrainer.train(
+            sentence_iterator=iter(ratings()["text"]),
+            model_writer=file,
+            vocab_size=60,
+            hard_vocab_limit=False,
+            num_threads=1,
+            minloglevel=2,
+            **ids,
+            **pieces,
+        )
+
+
+def add_no_special_tokens(folder):
+    """As GPT-2's tokenizer, which makes no token at all of an empty text."""
+    file = Path(folder, "tokenizer.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"post_processor": None}))
+
+
+@contextmanager
+def lower_precision():
+    """As a program that allows TF32 on a GPU, and bf16 on a CPU, for its own fp32 matrices."""
+    gpu, cpu = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
+    before = gpu.fp32_precision, cpu.fp32_precision
+    gpu.fp32_precision, cpu.fp32_precision = "tf32", "bf16"
+    try:
+        yield gpu, cpu
+    finally:
+        gpu.fp32_precision, cpu.fp32_precision = before
 
 
 def ratings(count=360, seed=0):

@@ -6,7 +6,6 @@ No code that comes with an encoder is ever run: neither its own Python files nor
 import os
 import pickle
 import sys
-from importlib.util import find_spec
 
 import torch
 import transformers
@@ -20,6 +19,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.utils import is_protobuf_available, is_sentencepiece_available
 
 from rashomon.models.encoders import family, find_family
 from rashomon.models.encoders.packing import enable_packing, is_packed
@@ -115,9 +115,10 @@ def _unloadable_tokenizer(name: str, error: Exception) -> UserError:
     # When transformers cannot read a SentencePiece file, it tries it as tiktoken's, and reports only that.
     if "tiktoken" not in str(error):
         return _unloadable(name, error)
-    if find_spec("sentencepiece") is None:
+    if not (is_sentencepiece_available() and is_protobuf_available()):
         return UserError(
-            f"The tokenizer of the encoder {name!r} needs SentencePiece. Run `pip install sentencepiece`."
+            f"The tokenizer of the encoder {name!r} is a SentencePiece file. To read it, run "
+            "`pip install sentencepiece protobuf`."
         )
     return UserError(
         f"The tokenizer of the encoder {name!r} has a .model file that SentencePiece cannot read. Download "

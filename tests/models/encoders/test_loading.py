@@ -1,0 +1,153 @@
+"""Encoders as they are published, and those that cannot work."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from tiny import (
+    CUES,
+    WORDS,
+    keep_only_a_sentencepiece_tokenizer,
+    keep_only_bin_weights,
+    tiny_corpus,
+    tiny_encoder,
+)
+from transformers import AutoModel, AutoTokenizer
+
+from benchmarks.synthetic import write_encoder
+from rashomon.models.encoders import loading
+from rashomon.models.encoders.loading import load_encoder, load_tokenizer
+from rashomon.models.tokens import token_ids_of_row
+from rashomon.spec.errors import UserError
+from rashomon.spec.recipe import Model
+from rashomon.training.setup import prepare
+
+
+def with_context(corpus):
+    splits = {
+        name: replace(split, rows=split.rows.assign(context="w1 w2")) for name, split in corpus.splits.items()
+    }
+    return replace(corpus, splits=splits)
+
+
+def test_xlnet_has_no_limit_and_reads_every_token(tmp_path):
+    folder = write_encoder(tmp_path, "xlnet", [*WORDS, *CUES], d_model=32, n_layer=1, n_head=2, d_head=16)
+    corpus = tiny_corpus()
+    inputs = prepare(corpus, Model(encoder=folder)).inputs["train"]
+    whole = AutoTokenizer.from_pretrained(folder)(corpus.splits["train"].rows["text"].tolist()).input_ids
+    assert [token_ids_of_row(inputs, row)[0] for row in range(len(whole))] == whole
+    assert inputs.truncated == 0
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_a_decoder_is_refused_only_with_context(tmp_path, family):
+    model = Model(encoder=tiny_encoder(tmp_path, family))
+    assert len(prepare(tiny_corpus(), model).inputs["train"].row) == 150
+    with pytest.raises(UserError, match=r"is a decoder.*data.context"):
+        prepare(with_context(tiny_corpus()), model)
+
+
+@pytest.mark.parametrize("family", ["bert", "deberta-v2", "modernbert", "mpnet"])
+def test_an_encoder_is_given_the_context(tmp_path, family):
+    setup = prepare(with_context(tiny_corpus()), Model(encoder=tiny_encoder(tmp_path, family)))
+    assert token_ids_of_row(setup.inputs["train"], 0)[0][-4:] == [2, 5, 6, 2]
+
+
+def test_added_tokens_are_refused_until_they_have_embeddings(tmp_path):
+    model = Model(encoder=tiny_encoder(tmp_path))
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path)
+    tokenizer.add_tokens(["😍", "😡"])
+    tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(UserError, match=r"has 70 tokens, and the encoder has embeddings for 68"):
+        prepare(tiny_corpus(), model)
+    encoder = AutoModel.from_pretrained(tmp_path)
+    encoder.resize_token_embeddings(70)
+    encoder.save_pretrained(tmp_path)
+    assert prepare(tiny_corpus(), model).corpus.notes == ()
+
+
+def test_an_added_special_token_that_no_text_can_get_is_allowed(tmp_path):
+    model = Model(encoder=tiny_encoder(tmp_path))
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path)
+    tokenizer.add_special_tokens({"mask_token": "<mask>"})
+    tokenizer.save_pretrained(tmp_path)
+    assert prepare(tiny_corpus(), model).token_ids.max() < 68
+
+
+def test_loaded_weights_do_not_change_when_their_file_is_written_over(tmp_path):
+    setup = prepare(tiny_corpus(), Model(encoder=tiny_encoder(tmp_path)))
+    before = [weight.sum().item() for weight in setup.pretrained.parameters()]
+    file = tmp_path / "model.safetensors"
+    with file.open("r+b") as stream:
+        stream.write(bytes(file.stat().st_size))
+    assert [weight.sum().item() for weight in setup.pretrained.parameters()] == before
+
+
+@pytest.mark.parametrize(("family", "limit"), [("bert", 130), ("roberta", 128), ("mpnet", 128)])
+def test_positions_that_belong_to_padding_do_not_count_towards_the_limit(tmp_path, family, limit):
+    assert load_tokenizer(tiny_encoder(tmp_path, family))[1] == limit
+
+
+def test_weights_that_exist_only_as_bin_are_loaded(tmp_path):
+    tiny_encoder(tmp_path, "deberta")
+    saved = {name: weight.clone() for name, weight in load_file(tmp_path / "model.safetensors").items()}
+    keep_only_bin_weights(tmp_path)
+    torch.testing.assert_close(load_encoder(str(tmp_path)).state_dict(), saved, atol=0, rtol=0)
+
+
+def test_a_bin_file_that_would_run_code_is_refused_and_runs_none(tmp_path):
+    class MakesAFile:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    keep_only_bin_weights(tiny_encoder(tmp_path))
+    torch.save({"weight": MakesAFile()}, tmp_path / "pytorch_model.bin")
+    with pytest.raises(UserError, match="objects other than tensors"):
+        load_encoder(str(tmp_path))
+    assert not (tmp_path / "ran").exists()
+
+
+DAMAGE = {
+    "empty": lambda whole: b"",
+    "cut short": lambda whole: whole[: len(whole) // 2],
+    "a Git LFS pointer": lambda whole: b"version https://git-lfs.github.com/spec/v1\nsize 1\n",
+    "an error page": lambda whole: b"<html>Not found</html>",
+    "a line of text": lambda whole: b"Entry not found",
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("name", ["pytorch_model.bin", "model.safetensors"])
+def test_damaged_weights_get_a_message(tmp_path, name, damage):
+    tiny_encoder(tmp_path)
+    if name.endswith(".bin"):
+        keep_only_bin_weights(tmp_path)
+    file = tmp_path / name
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    with pytest.raises(UserError, match=r"are damaged|with whole safetensors or \.bin weights"):
+        load_encoder(str(tmp_path))
+
+
+def test_a_tokenizer_that_is_only_a_sentencepiece_file_splits_as_sentencepiece_does(tmp_path):
+    keep_only_a_sentencepiece_tokenizer(tiny_encoder(tmp_path, "deberta-v2"))
+    import sentencepiece
+
+    own = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "spm.model"))
+    tokenizer, _ = load_tokenizer(str(tmp_path))
+    assert tokenizer("w12 w7 good").input_ids == own.encode("w12 w7 good", add_bos=True, add_eos=True)
+
+
+@pytest.mark.parametrize(
+    ("installed", "cure"), [(True, "Download it again"), (False, "pip install sentencepiece")]
+)
+def test_a_sentencepiece_file_that_cannot_be_read_is_not_blamed_on_tiktoken(
+    tmp_path, monkeypatch, installed, cure
+):
+    tiny_encoder(tmp_path, "deberta-v2")
+    for file in tmp_path.glob("tokenizer*"):
+        file.unlink()
+    (tmp_path / "spm.model").write_bytes(b"damaged")
+    monkeypatch.setattr(loading, "is_sentencepiece_available", lambda: installed)
+    with pytest.raises(UserError, match=cure):
+        load_tokenizer(str(tmp_path))

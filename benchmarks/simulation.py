@@ -1,8 +1,10 @@
 """How often Rashomon's findings are right, on synthetic data whose truth is known.
 
     python -m benchmarks.simulation [verdicts advice annotators relabelling] [--comparisons 3000]
+    python -m benchmarks.simulation --trained NAME/VERSION ...
 
 Each comparison draws new test texts and new seeds, and is judged by the code that `rashomon compare` uses.
+With `--trained`, both models are drawn from the seeds of one registered version, so they are truly equal.
 """
 
 import argparse
@@ -12,11 +14,14 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks.worlds import CROWDS, EQUAL_WORLDS, GAINS, Crowd, World, noisy_labels
+from rashomon.comparison.alignment import align
+from rashomon.comparison.held_out import hold_out, number_values
+from rashomon.comparison.seed_scores import task_of
 from rashomon.statistics.annotators import annotator_tests, q_values
 from rashomon.statistics.maps import doubtful_labels
 from rashomon.statistics.paper import paper_test
 from rashomon.statistics.variance import Measurement
-from rashomon.statistics.verdict import advise, directions, t_tests
+from rashomon.statistics.verdict import MIN_SEEDS, advise, directions, t_tests
 
 ALPHA = 0.05
 ROWS_AT_A_TIME = 50_000
@@ -128,6 +133,34 @@ def relabelling(comparisons: int) -> str:
     return tabulate(rows, headers, "github")
 
 
+def trained(versions: list[str], comparisons: int) -> str:
+    """How often real seeds of one recipe, put into two groups at random, are told apart."""
+    from rashomon.tracking import registry  # MLflow is slow to import, and the other tables need none.
+    from rashomon.tracking.formats import read_group
+    from rashomon.tracking.store import open_store
+
+    rng, rows = np.random.default_rng(0), []
+    for version in versions:
+        group = read_group(registry.resolve(open_store(), version).run, version)
+        shared = align(group.corpus, group.corpus).splits["test"]
+        pool, _ = hold_out(group, group, task_of(group), "test", shared, count_seen=None)
+        whole = np.zeros(len(pool.rows), int)
+        annotator, _ = number_values(pool.rows["annotator"])
+        for seeds in range(MIN_SEEDS, len(group.seeds) // 2 + 1):
+            better = any_annotator = 0
+            count = comparisons // 10
+            for _ in range(count):
+                drawn = [pool.a[index] for index in rng.permutation(len(pool.a))]
+                pair = replace(pool, a=drawn[:seeds], b=drawn[seeds : 2 * seeds])
+                # Either group could have been B, so a finding in either direction counts half.
+                better += (t_tests(pair.measure_headline(whole)).p_values[0] <= ALPHA) / 2
+                if annotator.max() >= 0:
+                    q = q_values(annotator_tests(pair.measure_headline(annotator)).p_values, ALPHA)
+                    any_annotator += (q <= ALPHA).any()
+            rows.append([version, seeds, count, f"{better / count:.1%}", f"{any_annotator / count:.1%}"])
+    return tabulate(rows, ["Version", "Seeds a side", "Comparisons", "`better`", "Any annotator"], "github")
+
+
 TABLES = {table.__name__: table for table in (verdicts, advice, annotators, relabelling)}
 
 
@@ -135,7 +168,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*", default=list(TABLES), help="which to print; by default all")
     parser.add_argument("--comparisons", type=int, default=3000, help="for equal models; others take fewer")
+    parser.add_argument("--trained", nargs="+", metavar="VERSION", help="each needs at least eight seeds")
     options = parser.parse_args()
+    if options.trained:
+        print(trained(options.trained, options.comparisons))
+        return
     for name in options.tables:
         print(TABLES[name](options.comparisons), end="\n\n", flush=True)
 

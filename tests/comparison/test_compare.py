@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from simulated import LABELS, simulated_group
-from sklearn.metrics import confusion_matrix, f1_score, log_loss, multilabel_confusion_matrix
+from sklearn.metrics import f1_score, log_loss
 
 from rashomon.comparison.compare import compare_groups
 from rashomon.reports.statements import mismatches, notes, summary
@@ -205,19 +205,6 @@ def test_an_ordinal_model_is_compared_with_a_plain_one_on_its_own_scale():
     found = compare_groups(reversed_group(A), ordinal, maps=False)
     assert (found.metric, found.verdict) == ("absolute_distance", "better")
     assert tuple(found.labels) == B.corpus.labels
-
-
-@pytest.mark.parametrize("task", ["multi_class", "multi_label"])
-def test_a_confusion_matrix_is_the_mean_of_scikit_learns(task):
-    group = simulated_group("m", task=task, seeds=2)
-    gold = group.corpus.splits["test"].targets
-    answers = [seed.predictions["test"].decisions for seed in group.seeds]
-    if task == "multi_class":
-        expected = [confusion_matrix(gold.argmax(1), answer.argmax(1)) for answer in answers]
-    else:
-        expected = [multilabel_confusion_matrix(gold, answer) for answer in answers]
-    found = compare_groups(group, group, count_seen=True, maps=False)
-    np.testing.assert_array_equal(found.profile_a.confusion, np.mean(expected, axis=0))
 
 
 def test_one_runs_reliability_bins_add_up_to_its_calibration_error():

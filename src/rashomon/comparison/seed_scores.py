@@ -70,7 +70,6 @@ def profile(group: SeedGroup, split: str, task: Task, scored: Sequence[Answers])
         has_dynamics=all(seed.epochs for seed in group.seeds),
         collapses=collapses(group, split),
         unknown_training=unknown_training(group),
-        confusion=np.mean([_confusion(task, answers) for answers in scored], axis=0) if scored else None,
         reliability=_reliability(task, scored) if scored and graded else None,
     )
 
@@ -78,14 +77,6 @@ def profile(group: SeedGroup, split: str, task: Task, scored: Sequence[Answers])
 def _mean_if_known(values: Sequence[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
-
-
-def _confusion(task: Task, answers: Answers) -> np.ndarray:
-    gold = task.present(answers.targets).astype(np.float64)  # (rows, labels)
-    predicted = task.present(answers.decisions).astype(np.float64)
-    if not task.has_thresholds:
-        return gold.T @ predicted
-    return np.einsum("grl,prl->lgp", np.stack([1 - gold, gold]), np.stack([1 - predicted, predicted]))
 
 
 def _reliability(task: Task, seeds: Sequence[Answers]) -> pd.DataFrame:

@@ -14,7 +14,6 @@ from rashomon.spec.display import Displayed
 from rashomon.spec.records import SeedGroup
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
     from rashomon.spec.policy import Policy
@@ -126,9 +125,6 @@ class Profile:
     """On the scored split, or else on validation."""
     unknown_training: Literal["registered_encoder", "no_texts"] | None
     """Why it may have trained on texts that count as new."""
-    confusion: np.ndarray | None
-    """Counts of scored rows, as means over seeds. With one class a row, (gold, predicted) in the order of
-    `Comparison.labels`. Otherwise (labels, gold, predicted), where 0 is absent and 1 present."""
     reliability: pd.DataFrame | None
     """For each bin of `calibration_error`: mean `confidence`, the share `observed`, a seed's `forecasts`."""
 

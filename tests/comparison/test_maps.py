@@ -7,6 +7,7 @@ from scipy.stats import entropy
 from simulated import simulated_group
 
 from rashomon.comparison.compare import compare_groups
+from rashomon.comparison.maps import data_map
 from rashomon.reports.statements import notes
 from rashomon.spec.records import Corpus, Seed, SeedGroup, Split
 from rashomon.tasks import make_task
@@ -49,6 +50,7 @@ def test_multi_label_maps_follow_the_definitions_over_the_common_epochs():
     np.testing.assert_allclose(found.maps.examples["variability_a"], variability, atol=1e-6)
     by_label = cells.groupby(["label", "row", "seed"])["probability"].std(ddof=0).groupby("label").mean()
     np.testing.assert_allclose(found.maps.labels["variability_a"], np.roll(by_label, -1), atol=1e-6)
+    np.testing.assert_allclose(data_map(b)["confidence"], found.maps.examples["confidence_b"])
     by_cell = cells.groupby(["row", "label"])["probability"].mean()
     np.testing.assert_allclose(found.maps.gold_labels["confidence_a"], by_cell, atol=1e-6)
     first = found.maps.annotators.set_index("annotator").loc["annotator-0"]

@@ -154,14 +154,34 @@ def test_the_forms_of_a_text_count_as_one_text_in_the_test(model):
     assert found.verdict == "inconclusive" and "24 rows of 6 new texts" in summary(found)
 
 
-def test_a_model_that_started_from_a_registered_encoder_is_not_vouched_for(model):
-    a, b = rivals(model, texts=200)
-    b = replace(b, recipe={**b.recipe, "model.encoder": "models:/tone/1"})
-    ruling = judge(Policy(), b, a)
-    caution = "models:/tone/1, whose own training texts are not checked"
-    assert caution in notes(ruling.comparison)[0]
-    assert any(caution in explain(check, ruling) for check in ruling.checks)
-    assert "only if that version held them out" in model_card("m", b.recipe, b.corpus, {0: {}}, 0, [])
+def from_registered_encoder(group, inherited):
+    return replace(group, recipe={**group.recipe, "model.encoder": "models:/tone/1"}, inherited=inherited)
+
+
+def test_texts_that_a_registered_encoder_trained_on_are_not_new(model):
+    table = rated(700)
+    champion, challenger = model("champion", table, 0.6), model("challenger", table, 0.9)
+    by_text = model("parent", table, 0.5).corpus.splits["train"]
+    by_annotator = model("parent", table, 0.5, split="annotator").corpus.splits["train"]
+    assert failures(from_registered_encoder(challenger, [by_text]), champion) == {}
+    for rival in (champion, None):
+        heir = from_registered_encoder(challenger, [by_text, by_annotator])
+        assert list(failures(heir, rival)) == ["new texts"]
+    assert list(failures(heir, champion, count_seen_texts=True)) == ["held out"]
+
+
+def test_a_model_from_a_registered_encoder_whose_training_is_lost_is_refused(model):
+    learner, other = rivals(model, texts=200)
+    heir = from_registered_encoder(learner, None)
+    assert list(failures(heir)) == ["known training"]
+    assert any("models:/tone/1" in note for note in notes(compare_groups(other, heir)))
+
+
+def test_against_a_champion_split_by_annotator_the_advice_is_to_train_the_champion_again(model):
+    table = rated(700)
+    refused = failures(model("new", table, 0.9), model("old", table, 0.6, split="annotator"))
+    assert "Train the recipe of old again" in refused["new texts"]
+    assert "count_seen_texts" not in refused["new texts"]
 
 
 @pytest.mark.parametrize("split", ["annotator", "text"])

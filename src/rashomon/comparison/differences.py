@@ -57,7 +57,7 @@ def difference(
     change = float(measured.difference[0])
     tests = t_tests(measured)
     p_value = _known(tests.p_values[0])
-    low, high = tests.intervals(alpha)[0].tolist()
+    low, high = possible(tests.intervals(alpha), metric)[0].tolist()
     untested: Literal["few_seeds", "few_texts"] | None = None
     if p_value is None:
         untested = "few_seeds" if too_few_seeds(measured) else "few_texts"
@@ -111,6 +111,11 @@ def corrected(family: Mapping[str, Difference], alpha: float) -> dict[str, Diffe
         if verdict != "inconclusive":
             adjusted[name] = replace(adjusted[name], seeds_needed=None, texts_needed=None, needs_both=False)
     return adjusted
+
+
+def possible(intervals: np.ndarray, metric: Metric) -> np.ndarray:
+    """On very few texts an interval may run past 100 points, which no change in a percentage can."""
+    return intervals.clip(-1, 1) if metric.unit == "percent" else intervals
 
 
 def _measure_metrics(held_out: HeldOut, metrics: Sequence[Metric]) -> dict[str, Measurement]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rashomon.comparison.differences import VERDICTS, corrected, difference
+from rashomon.comparison.differences import VERDICTS, corrected, difference, possible
 from rashomon.comparison.held_out import HeldOut, number_values
 from rashomon.spec.comparison import SEEN_TEXTS, UNSEEN_TEXTS, Slice
 from rashomon.spec.errors import UserError, nearest
@@ -40,7 +40,7 @@ def annotator_scores(held_out: HeldOut, alpha: float) -> pd.DataFrame | None:
     sign = held_out.task.headline.sign
     measured = held_out.measure_headline(annotator)
     tests = annotator_tests(measured)
-    intervals = tests.intervals(alpha)
+    intervals = possible(tests.intervals(alpha), held_out.task.headline)
     q = q_values(tests.p_values, alpha)
     table = pd.DataFrame(
         {

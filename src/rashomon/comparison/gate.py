@@ -6,8 +6,16 @@ from statistics import fmean
 import numpy as np
 
 from rashomon.comparison.compare import compare_groups
-from rashomon.comparison.seed_scores import collapses, has_probabilities, is_scored, seed_scores, task_of
-from rashomon.data.seen import count_texts, seen_in_training
+from rashomon.comparison.seed_scores import (
+    collapses,
+    has_probabilities,
+    is_scored,
+    seed_scores,
+    task_of,
+    trained_on_text,
+    unknown_training,
+)
+from rashomon.data.seen import count_texts
 from rashomon.spec.comparison import Check, Comparison, Difference, Merits, Ruling
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.policy import Policy
@@ -20,10 +28,12 @@ def judge(policy: Policy, challenger: SeedGroup, champion: SeedGroup | None) -> 
     _check_names(policy, challenger)
     is_gated = is_scored(challenger, policy.split)
     checks = [Check("seeds", len(challenger.seeds) >= policy.min_seeds), Check("predictions", is_gated)]
+    if unknown_training(challenger) == "registered_encoder":
+        checks.append(Check("known training", False))  # Its encoder may have memorised any held-out text.
 
     merits = None
     if is_gated:
-        seen = seen_in_training(challenger.corpus.splits[policy.split].rows, challenger.corpus)
+        seen = trained_on_text(challenger, challenger.corpus.splits[policy.split].rows)
         merits = _merits(policy, challenger, seen)
         collapsed = [collapse.seed for collapse in merits.collapses]
         mostly_sound = 2 * len(collapsed) <= len(challenger.seeds)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from rashomon.comparison.alignment import Alignment, SharedRows, relabel
-from rashomon.comparison.seed_scores import is_scored
+from rashomon.comparison.seed_scores import is_scored, trained_on_rating, trained_on_text
 from rashomon.data.grouping import joined_groups
-from rashomon.data.seen import count_texts, rated_in_training, seen_in_training, seen_share
+from rashomon.data.seen import count_texts, seen_share
 from rashomon.spec.comparison import Basis, Obstacle
 from rashomon.spec.records import Predictions, SeedGroup, Split
 from rashomon.statistics.variance import Measurement, Scorer, measure
@@ -82,15 +82,15 @@ def hold_out(
     a: SeedGroup, b: SeedGroup, task: Task, split: str, shared: SharedRows, count_seen: bool | None
 ) -> tuple[HeldOut, Basis]:
     """All the shared rows of a split, and an account of which of them are to be scored."""
-    seen_by_a = seen_in_training(shared.rows, a.corpus)
-    seen_by_b = seen_in_training(shared.rows, b.corpus)
+    seen_by_a = trained_on_text(a, shared.rows)
+    seen_by_b = trained_on_text(b, shared.rows)
     seen = seen_by_a | seen_by_b
     if count_seen is None:
         count_seen = _asks_about_seen_texts(a, split) and _asks_about_seen_texts(b, split)
 
     def rated_by(group: SeedGroup) -> int:
         # Only a row whose text was seen can have been rated in training.
-        return int(rated_in_training(shared.rows[seen], group.corpus).sum()) if seen.any() else 0
+        return int(trained_on_rating(group, shared.rows[seen]).sum()) if seen.any() else 0
 
     basis = Basis(
         shared_rows=len(shared.rows),

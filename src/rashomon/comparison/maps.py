@@ -35,14 +35,13 @@ class _ModelMap:
 def data_maps(a: SeedGroup, b: SeedGroup, shared: SharedRows, labels: tuple[str, ...], alpha: float) -> Maps:
     assert shared.targets is not None
     epochs = min(seed.epochs for seed in (*a.seeds, *b.seeds))
-    has_label = shared.targets > 0
-    gold = np.column_stack([has_label, ~has_label.any(axis=1)])  # (examples, labels and then no label)
+    gold = _cells(shared.targets)
     names = np.array([*labels, NO_LABEL], dtype=object)
     map_a = _model_map(a, shared.positions[0], gold, labels, epochs)
     map_b = _model_map(b, shared.positions[1], gold, labels, epochs)
 
     # For each map: the columns that describe its points, and each model's (seeds, measures, points).
-    examples = shared.rows[["id", "text", "annotator"]].assign(labels=label_names(has_label, labels))
+    examples = _described(shared.rows, gold, labels)
     occurs = gold.any(axis=0)
     label_points = pd.DataFrame({"label": names[occurs].tolist(), "examples": gold.sum(axis=0)[occurs]})
     points = {
@@ -80,6 +79,27 @@ def data_maps(a: SeedGroup, b: SeedGroup, shared: SharedRows, labels: tuple[str,
         labels=tables["labels"],
         noise=noise,
     )
+
+
+def data_map(group: SeedGroup) -> pd.DataFrame:
+    """One model's map: a row for each training example, with each measure's mean over seeds."""
+    train, labels = group.corpus.splits["train"], group.corpus.labels
+    assert train.targets is not None
+    gold = _cells(train.targets)
+    epochs = min(seed.epochs for seed in group.seeds)
+    measured = _model_map(group, np.arange(len(gold)), gold, labels, epochs)
+    measures = dict(zip(MEASURES, measured.by_example.mean(axis=0), strict=True))
+    return _described(train.rows, gold, labels).assign(**measures)
+
+
+def _cells(targets: np.ndarray) -> np.ndarray:
+    """(examples, labels and then no label) booleans."""
+    has_label = targets > 0
+    return np.column_stack([has_label, ~has_label.any(axis=1)])
+
+
+def _described(rows: pd.DataFrame, gold: np.ndarray, labels: tuple[str, ...]) -> pd.DataFrame:
+    return rows[["id", "text", "annotator"]].assign(labels=label_names(gold[:, :-1], labels))
 
 
 def _model_map(

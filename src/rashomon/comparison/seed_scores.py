@@ -1,14 +1,16 @@
 """What one seed group's stored predictions show, on their own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from rashomon.data.seen import rated_in_training, seen_in_training
 from rashomon.spec.comparison import Collapse, Profile
-from rashomon.spec.records import SeedGroup
+from rashomon.spec.records import Corpus, SeedGroup
 from rashomon.tasks import Answers, Task, make_task
 from rashomon.tasks.calibration import BINS, equal_count_bins, forecasts
 
@@ -50,9 +52,19 @@ def collapses(group: SeedGroup, split: str) -> tuple[Collapse, ...]:
     return tuple(found)
 
 
+def trained_on_text(group: SeedGroup, rows: pd.DataFrame) -> np.ndarray:
+    """(rows,) booleans. What a model's encoder learned in an earlier version counts as its own training."""
+    return np.any([seen_in_training(rows, corpus) for corpus in _trainings(group)], axis=0)
+
+
+def trained_on_rating(group: SeedGroup, rows: pd.DataFrame) -> np.ndarray:
+    """The same for the very rating, and not only its text."""
+    return np.any([rated_in_training(rows, corpus) for corpus in _trainings(group)], axis=0)
+
+
 def unknown_training(group: SeedGroup) -> Literal["registered_encoder", "no_texts"] | None:
     """Why a model may have trained on texts that its stored examples do not show."""
-    if str(group.recipe.get("model.encoder", "")).startswith("models:/"):
+    if str(group.recipe.get("model.encoder", "")).startswith("models:/") and not group.inherited:
         return "registered_encoder"
     if (group.corpus.splits["train"].rows["text"] == "").all():
         return "no_texts"
@@ -72,6 +84,11 @@ def profile(group: SeedGroup, split: str, task: Task, scored: Sequence[Answers])
         unknown_training=unknown_training(group),
         reliability=_reliability(task, scored) if scored and graded else None,
     )
+
+
+def _trainings(group: SeedGroup) -> list[Corpus]:
+    earlier = [replace(group.corpus, splits={"train": split}) for split in group.inherited or ()]
+    return [group.corpus, *earlier]
 
 
 def _mean_if_known(values: Sequence[float | None]) -> float | None:

@@ -1,4 +1,4 @@
-"""Which rows belong together, in a split by text and in the bootstrap: those of one group or one text."""
+"""Which rows belong together, in a split by text and in the verdict: those of one group or one text."""
 
 import math
 

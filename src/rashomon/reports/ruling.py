@@ -21,6 +21,12 @@ def explain(check: Check, ruling: Ruling) -> str:
             return f"{challenger.name} has {seeds}; the policy asks for {policy.min_seeds}."
         case "predictions":
             return _predictions(check, ruling)
+        case "known training":
+            return (
+                f"{challenger.name} started from the encoder of {challenger.recipe['model.encoder']}, whose "
+                "training texts are no longer known, so no held-out text can count as new. Train it again "
+                "from a version that is whole, or give --override REASON."
+            )
         case "not collapsed":
             return _collapses(ruling)
         case "floor":
@@ -104,13 +110,24 @@ def _new_texts(check: Check, ruling: Ruling) -> str:
 
     left = counted(new_texts, "new text")
     sentences = [f"{account}, which leaves {left}; the policy asks for {policy.min_new_texts}."]
-    if not check.passed:
+    if not check.passed and _is_champions_fault(ruling):
+        sentences.append(
+            f"{challenger.name} holds out enough texts, but {groups[0].name} was split in another way. "
+            f"Train the recipe of {groups[0].name} again on the same split, which is by text by default, "
+            "promote that version with --override, and then promote this one."
+        )
+    elif not check.passed:
         sentences.append(
             "Hold out more texts, with `data.split: text`. If the model will only label texts that it "
             "trained on, set `count_seen_texts: true` in the policy."
         )
     sentences += filter(None, (unknown_training_note(group, unknown_training(group)) for group in groups))
     return " ".join(sentences)
+
+
+def _is_champions_fault(ruling: Ruling) -> bool:
+    """The challenger has enough new texts of its own, but the champion does not hold them out."""
+    return ruling.comparison is not None and _merits(ruling).new_texts >= ruling.policy.min_new_texts
 
 
 def _held_out(ruling: Ruling) -> str:

@@ -282,6 +282,7 @@ class Comparison(Displayed):
 CheckKind = Literal[
     "seeds",
     "predictions",
+    "known training",
     "not collapsed",
     "floor",
     "same data",

@@ -45,7 +45,7 @@ class Data(Section):
     """A column of unique example ids. By default an id is a hash of the text and the annotator."""
     group: str | None = None
     """A column, such as a document id, whose rows stay together in a split by text and in the
-    bootstrap. By default the text. Groups that share a text are joined."""
+    verdict's test. By default the text. Groups that share a text are joined."""
     slices: tuple[str, ...] | None = None
     """Columns to store with the examples and to score by. No other column is stored."""
     min_ratings: PositiveInt | None = None

@@ -105,6 +105,9 @@ class SeedGroup:
     """Dotted keys and their values; empty for an imported group."""
     corpus: Corpus
     seeds: Sequence[Seed]
+    inherited: Sequence[Split] | None = ()
+    """If its encoder came from a registered version, the training splits of that version and of its
+    ancestors, nearest first. None if any of them is lost or cannot be told."""
 
     @property
     def metric(self) -> str | None:

@@ -1,7 +1,7 @@
 """What a metric is: numbers that add over rows, and a function of their sums.
 
-Written that way, one piece of arithmetic scores a split, an annotator, a slice and each of ten thousand
-bootstrap draws. In shapes, `n` counts rows and `outputs` the model's outputs.
+Written that way, one piece of arithmetic scores a split, an annotator, a slice and the split without any one
+of its texts. In shapes, `n` counts rows and `outputs` the model's outputs.
 """
 
 from __future__ import annotations

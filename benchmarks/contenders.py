@@ -57,7 +57,7 @@ def our_step(folder: Path, batches: int, seeds: int, wait_for_turn: Callable[[],
 
     workload = Workload.load(folder).first_batches(batches)
     setup = prepare(workload.corpus, workload.recipe.model)
-    plan = plan_epoch(workload.recipe, np.arange(len(setup.targets)), 0, 0)
+    plan = plan_epoch(setup, workload.recipe, np.arange(len(setup.targets)), 0, 0)
     wait_for_turn()  # The engine times steps itself, to choose how many seeds share the GPU.
     steps = Engine(setup, workload.recipe).steps(seeds)
     for seed, step in enumerate(steps):

@@ -11,6 +11,7 @@ from tiny import WORDS, tiny_corpus, tiny_encoder
 from transformers import AutoModel
 
 from rashomon.models import cpu_layers
+from rashomon.models.architectures import find_architecture
 from rashomon.models.classifier import Classifier
 from rashomon.models.config import make_config
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer
@@ -22,7 +23,7 @@ from rashomon.spec.errors import UserError
 def designed(encoder, architecture="baseline", max_length=128):
     tokenizer, _ = load_tokenizer(encoder)
     return tokenizer, make_config(
-        architecture, tiny_corpus().splits["train"], tokenizer, len(tokenizer), max_length
+        find_architecture(architecture), tiny_corpus(), tokenizer, len(tokenizer), max_length
     )
 
 

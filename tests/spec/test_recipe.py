@@ -51,7 +51,6 @@ def test_a_recipe_reads_the_same_however_it_was_saved(tmp_path, saved):
         (CLEAN.replace("2e-5", "0,00002"), "line 5: train.learning_rate"),
         (CLEAN.replace("2e-5", ".nan"), "line 5: train.learning_rate"),
         (CLEAN.replace("  path", "\tpath"), "line 2: not valid YAML"),
-        (CLEAN + "model: {architecture: user_id}", "name their column in data.annotator"),
         ("train: {epochs: 1}", "'data' is required"),
         ("data: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("# café".encode("cp1252"), "save it as UTF-8"),

@@ -52,19 +52,22 @@ def test_training_stops_early_and_keeps_the_best_epoch(encoder):
 
 def test_the_schedule_is_transformers_linear_one(encoder):
     recipe, optimizer = tiny_recipe(encoder, train_warmup_ratio=0.2), torch.optim.SGD([torch.zeros(1)], 5e-3)
+    setup = prepare(tiny_corpus(), recipe.model)
     schedule, expected = transformers.get_linear_schedule_with_warmup(optimizer, 6, 30), []
     for _ in range(30):
         expected.append(schedule.get_last_lr()[0])
         optimizer.step()
         schedule.step()
     np.testing.assert_allclose(
-        np.concatenate([plan_epoch(recipe, ROWS, 0, e).rates[:, 0] for e in range(3)]), expected
+        np.concatenate([plan_epoch(setup, recipe, ROWS, 0, e).rates[:, 0] for e in range(3)]), expected
     )
 
 
 @pytest.mark.parametrize("fixed", [True, False])
 def test_the_data_order_varies_with_the_seed_unless_it_is_fixed(encoder, fixed):
-    one, other = (plan_epoch(tiny_recipe(encoder, train_fixed_order=fixed), ROWS, seed, 0) for seed in (1, 2))
+    recipe = tiny_recipe(encoder, train_fixed_order=fixed)
+    setup = prepare(tiny_corpus(), recipe.model)
+    one, other = (plan_epoch(setup, recipe, ROWS, seed, 0) for seed in (1, 2))
     assert (one.batches == other.batches).all() == fixed
     assert sorted(one.batches.ravel()) == [-1] * 10 + list(ROWS)
     assert one.dropout_seed != other.dropout_seed
@@ -83,10 +86,10 @@ def test_every_multi_label_loss_learns(encoder, loss):
 def test_running_out_of_memory_splits_the_batch_or_says_what_to_change(encoder, monkeypatch, fits):
     forward = PlainStep._forward
 
-    def short_of_memory(step, rows):
+    def short_of_memory(step, *batch):
         if step.parts < fits:
             raise torch.OutOfMemoryError
-        return forward(step, rows)
+        return forward(step, *batch)
 
     monkeypatch.setattr(PlainStep, "_forward", short_of_memory)
     if fits > 16:

@@ -1,11 +1,13 @@
 """Our steps against the textbook one: padded batches, transformers' own attention, torch's AdamW."""
 
 from collections import deque
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
 import pytest
 import torch
+from corpora import shared_corpus
 from tiny import tiny_corpus, tiny_encoder, tiny_recipe
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
@@ -18,7 +20,7 @@ from rashomon.training.steps.engine import Engine
 from rashomon.training.steps.plain_step import PlainStep
 from rashomon.training.steps.step import Plan
 
-ARCHITECTURES = ["baseline", "user_id", "user_identifier", "hubi_medium"]
+ARCHITECTURES = ["baseline", "user_id", "user_identifier", "hubi_medium", "personal"]
 CASES = [(family, architecture) for family in ("bert", "roberta") for architecture in ARCHITECTURES]
 PACKABLE = [model_type for family in FAMILIES if family.packs for model_type in family.model_types]
 PACKED_CASES = CASES + [(family, "user_id") for family in PACKABLE if family not in ("bert", "roberta")]
@@ -95,7 +97,7 @@ class Textbook:
 
 
 def one_batch(rows):
-    return Plan(np.array([[*rows, *[-1] * (16 - len(rows))]]), np.zeros((1, 2)), 0, 0.0, 1e9, 0)
+    return Plan.idle(np.array([[*rows, *[-1] * (16 - len(rows))]]))
 
 
 def relative_error(found, expected):
@@ -140,14 +142,17 @@ def test_the_eager_gpu_step_agrees(tmp_path, family, kind, tolerance):
 
 
 @pytest.mark.parametrize("kind", ["fp32", pytest.param("graph", marks=needs_gpu)])
-def test_updates_are_clipped_adamw_with_a_rate_each_for_encoder_and_head(encoder, kind):
-    step = without_dropout(make(kind, prepare(tiny_corpus(), tiny_recipe(encoder).model)))
+def test_updates_are_clipped_adamw_with_a_rate_each_for_encoder_head_and_offsets(encoder, kind):
+    model = tiny_recipe(encoder, model_architecture="personal").model
+    step = without_dropout(make(kind, prepare(tiny_corpus(), model)))
     reference = {name: view.cpu().clone() for name, view in step.layout.views(step.state[0]).items()}
     groups = [
         {
             "params": [weights],
-            "lr": 0.03 if name.startswith("head") else 0.01,
-            "weight_decay": 0.5 if weights.ndim > 1 and "word_embeddings" not in name else 0,
+            "lr": 0.05 if "people" in name else 0.03 if name.startswith("head") else 0.01,
+            "weight_decay": 0.5
+            if weights.ndim > 1 and not name.endswith(("word_embeddings.weight", "people.weight"))
+            else 0,
         }
         for name, weights in reference.items()
     ]
@@ -159,13 +164,35 @@ def test_updates_are_clipped_adamw_with_a_rate_each_for_encoder_and_head(encoder
             source = without_dropout(plain)
             source.state.copy_(step.state)
             deque(source.run(one_batch(batch[0])), 0)
-        deque(step.run(Plan(batch, np.array([[0.01, 0.03]]), number, 0.5, 0.05, 0)), 0)
+        deque(step.run(Plan(batch, np.array([[0.01, 0.03, 0.05]]), number, 0.5, 0.05, 0)), 0)
         for name, gradient in step.layout.views(source.gradient).items():
             reference[name].grad = gradient.float().cpu().clone()
         assert torch.nn.utils.clip_grad_norm_(reference.values(), 0.05) > 0.05
         optimizer.step()
     for name, weights in step.layout.views(step.state[0]).items():
         torch.testing.assert_close(weights.cpu(), reference[name], atol=2e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["fp32", pytest.param("graph", marks=needs_gpu)])
+@pytest.mark.parametrize("task", ["multi_class", "ordinal", "multi_label"])
+def test_encoding_each_text_once_gives_the_gradient_of_encoding_each_rating(encoder, kind, task):
+    setup = prepare(shared_corpus(task), tiny_recipe(encoder, model_architecture="personal").model)
+    each_rating, once = (without_dropout(make(name, setup, None)) for name in ("fp32", kind))
+    offsets = 0.3 * torch.randn(each_rating.model.head.people.weight.shape)
+    for step, shares_texts in ((each_rating, False), (once, True)):
+        step.layout.views(step.weights)["head.people.weight"].copy_(offsets)
+        deque(step.run(replace(one_batch(range(14)), shares_texts=shares_texts)), 0)
+    assert relative_error(once.gradient, each_rating.gradient) < (1e-5 if kind == "fp32" else 4e-2)
+
+
+def test_a_weight_that_needs_no_gradient_is_left_out_and_left_alone(encoder):
+    setup = prepare(tiny_corpus(), tiny_recipe(encoder).model)
+    positions = setup.pretrained.encoder.embeddings.position_embeddings.weight.requires_grad_(False)
+    step = make("fp32", setup)
+    deque(step.run(Plan(np.arange(16)[None], np.full((1, 3), 0.1), weight_decay=0.5)), 0)
+    assert not any("position" in name for name in step.layout.shapes)
+    assert torch.equal(step.model.encoder.embeddings.position_embeddings.weight, positions)
+    assert step.gradient.any()
 
 
 @pytest.mark.parametrize("kind", ["fp32", pytest.param("graph", marks=needs_gpu)])
@@ -189,12 +216,13 @@ def test_a_batch_split_to_save_memory_keeps_the_gradient_of_the_f1_loss(encoder)
 @on_gpu
 def test_a_seed_is_not_changed_by_capture_or_by_seeds_that_share_its_gpu(encoder):
     recipe = tiny_recipe(encoder)
-    setup, plan = prepare(tiny_corpus(), recipe.model), plan_epoch(recipe, np.arange(150), 7, 0)
+    setup = prepare(tiny_corpus(), recipe.model)
+    plan = plan_epoch(setup, recipe, np.arange(150), 7, 0)
     step, other = make("graph", setup), make("graph", setup)
     deque(step.run(plan), 0)  # Captures on the way.
     alone = step.results()[1]
     step.reset(7)
-    deque(zip_longest(other.run(plan_epoch(recipe, np.arange(150), 8, 0)), step.run(plan)), 0)
+    deque(zip_longest(other.run(plan_epoch(setup, recipe, np.arange(150), 8, 0)), step.run(plan)), 0)
     np.testing.assert_allclose(step.results()[1], alone, rtol=2e-3)
     step.reset(7)
     deque(step.run(Plan(**vars(plan) | {"dropout_seed": 1})), 0)
@@ -206,7 +234,7 @@ def test_graphs_are_chosen_and_their_steps_never_wait_for_the_host(encoder):
     recipe = tiny_recipe(encoder)
     (step,) = Engine(prepare(tiny_corpus(), recipe.model), recipe).steps(1)
     assert step.path == "cuda, graphs, packed, bf16"
-    running = step.run(plan_epoch(recipe, np.arange(150), 0, 0))
+    running = step.run(plan_epoch(step.setup, recipe, np.arange(150), 0, 0))
     next(running)
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -8,6 +8,7 @@ from rashomon.data.upsampling import upsampled_rows
 from rashomon.spec.recipe import Recipe, digest
 from rashomon.tracking.runs import find_runs
 from rashomon.tracking.store import Store
+from rashomon.training.schedule import batches_by_text, head_rate
 from rashomon.training.setup import TrainingSetup
 
 
@@ -30,12 +31,14 @@ def effect(setup: TrainingSetup, recipe: Recipe, rows: np.ndarray) -> str:
     """Equal for recipes that train the same way, whatever their names, paths and upsampling thresholds."""
     task = setup.task(recipe)
     # A setting that is not given stays out of the key, so that adding one orphans no stored work.
-    settings = recipe.train.model_dump(exclude_none=True, exclude={"metric"})
+    settings = recipe.train.model_dump(exclude_none=True, exclude={"metric", "batching"})
     settings["warmup_steps"] = recipe.train.warmup_steps
     settings["loss"] = task.loss(recipe.train.loss).name
-    settings["head_learning_rate"] = recipe.head_rate
+    settings["head_learning_rate"] = head_rate(recipe)
     if task.headline.name != task.default_metric:
         settings["metric"] = task.headline.name
+    if batches_by_text(setup, recipe):
+        settings["batching"] = "texts"
     return digest(setup.key, settings, rows.tolist())
 
 

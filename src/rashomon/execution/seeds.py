@@ -101,7 +101,16 @@ class _Journal:
 
     def finish(self, seed: int, trained: Trained) -> None:
         run, result, curves = self.runs[seed], trained.evaluation, dict(self.curves[seed])
-        summary = SeedSummary(seed, run.id, trained.epochs, result.metrics, curves, result.thresholds)
+        summary = SeedSummary(
+            seed,
+            run.id,
+            trained.epochs,
+            result.metrics,
+            curves,
+            result.thresholds,
+            trained.steps,
+            trained.seconds,
+        )
         formats.log_seed(run, self.corpus, summary, result.predictions)
         run.log_metrics({"best_epoch": trained.best_epoch + 1})
         run.tag(path=trained.path, collapsed=result.collapse)

@@ -8,10 +8,13 @@ import pandas as pd
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
+from rashomon.data.readers.sources import with_defaults
 from rashomon.execution.kept_weights import kept_weights
+from rashomon.models.architectures import files_to_carry
 from rashomon.models.storage import Description, save_classifier
 from rashomon.models.tokens import Inputs, token_ids_of_row, tokenise
 from rashomon.serving import model as serving
+from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Recipe
 from rashomon.spec.records import Predictions, SeedSummary
@@ -27,21 +30,17 @@ def log_checked_model(
     run: Run, seed: SeedSummary, setup: TrainingSetup, recipe: Recipe, encoder: str, card: str
 ) -> str:
     """Gives the id of the logged model. Nothing is logged unless it gives the seed's own predictions."""
-    config, corpus = setup.pretrained.config, setup.corpus
-    data = recipe.data.model_dump(mode="json") | {"path": "."}
-    description = Description(config, corpus.task, list(corpus.labels), list(seed.thresholds), data)
-    outputs: dict[str, type] = {"prediction": type(setup.task(recipe).names(setup.targets[:1].numpy())[0])}
-    outputs |= {f"p({label})": float for label in corpus.labels}
-    example = pd.DataFrame({recipe.data.text: ["Thank you, that is very kind."]})  # No training text travels.
-    if config.annotators:
-        outputs["unseen_annotator"] = bool
-        example[recipe.data.annotator or "annotator"] = "someone"
+    description = _describe(seed, setup, recipe)
+    outputs = _output_types(setup, recipe)
+    example = _input_example(description)
+    extensions = files_to_carry(recipe.model.architecture)
     logged = next(found for found in formats.read_group(run, recipe.name).seeds if found.seed == seed.seed)
 
-    with packaging.empty_model(serving.__name__, outputs, example, card) as folder:
+    with packaging.empty_model(serving.__name__, outputs, example, card, extensions) as folder:
         classifier = folder / serving.CLASSIFIER
         with kept_weights(run, seed.run_id) as file:
-            weights = load_file(file)
+            # A seed keeps only what it trained, and a head may have weights that are fixed.
+            weights = {**setup.pretrained.head.state_dict(prefix="head."), **load_file(file)}
             try:
                 save_classifier(classifier, description, encoder, setup.snapshot, setup.token_ids, weights)
             except (OSError, SafetensorError) as error:
@@ -51,6 +50,36 @@ def log_checked_model(
                 ) from None
         require_same_answers(classifier, setup, logged.predictions)
         return packaging.log_model(run, folder)
+
+
+def _describe(seed: SeedSummary, setup: TrainingSetup, recipe: Recipe) -> Description:
+    data = recipe.data.model_dump(mode="json") | {"path": "."}
+    if setup.pretrained.config.text_parts > 1:
+        data["text"] = list(setup.corpus.text_columns)  # A format may name them where the recipe does not.
+    return Description(
+        design=setup.pretrained.config,
+        labels=list(setup.corpus.labels),
+        thresholds=list(seed.thresholds),
+        decision=setup.task(recipe).decision,
+        data=data,
+    )
+
+
+def _output_types(setup: TrainingSetup, recipe: Recipe) -> dict[str, type]:
+    outputs: dict[str, type] = {"prediction": list if setup.task(recipe).has_thresholds else str}
+    outputs |= {f"p({label})": float for label in setup.corpus.labels}
+    if setup.pretrained.config.annotators:
+        outputs["unseen_annotator"] = bool
+    return outputs
+
+
+def _input_example(description: Description) -> pd.DataFrame:
+    """Made up, so that no training text travels with the model."""
+    data = Data.model_validate(description.data)
+    example = dict.fromkeys(data.text_columns, "Thank you, that is very kind.")
+    if description.design.annotators:
+        example[with_defaults(data).annotator or "annotator"] = "someone"
+    return pd.DataFrame([example])
 
 
 def require_same_answers(classifier: Path, setup: TrainingSetup, logged: Mapping[str, Predictions]) -> None:

@@ -1,4 +1,4 @@
-"""Tokenising, encoders, the four architectures, losses and inference."""
+"""Classifiers: their architectures and encoders, their tokens, and running, adapting and storing them."""
 
 import os
 

@@ -1,56 +1,105 @@
 """Logits for many rows, batched by length. Evaluation, `predict` and the served model all use this."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from rashomon.models.classifier import Classifier
+from rashomon.models.config import ClassifierConfig
+from rashomon.models.devices import best_device
 from rashomon.models.encoders.encoding import encode
 from rashomon.models.tokens import Inputs
 
+# The entry file of a model of stored format 1 imports `best_device` from here.
+__all__ = ["best_device", "predict_logits", "text_vectors"]
+
 # A CPU is fastest while a batch's activations stay in its cache; a GPU, when launches are few.
 TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 8192}
-
-
-def best_device() -> torch.device:
-    return (
-        torch.device("cuda", torch.cuda.current_device())
-        if torch.cuda.is_available()
-        else torch.device("cpu")
-    )
+ANSWERS_AT_ONCE = 2**16
+"""Texts times people, when everyone is asked."""
 
 
 @torch.no_grad()
 def predict_logits(model: Classifier, inputs: Inputs) -> np.ndarray:
-    """(rows, outputs). A row with an unseen annotator gets the mean over the panel."""
-    by_sequence = np.argsort(inputs.sequence, kind="stable")
-    copies = np.bincount(inputs.sequence)
-    first = copies.cumsum() - copies
-    done, outputs = [], []
-    for chosen, vectors in _encode_by_length(model, inputs):
-        # Every example that reads one of these sequences, and the vector that it reads.
-        vector = np.repeat(np.arange(len(chosen)), copies[chosen])
-        examples = by_sequence[first[chosen][vector] + np.arange(len(vector)) - vector.searchsorted(vector)]
-        annotators = torch.from_numpy(inputs.annotator[examples]).to(model.device)
-        outputs.append(model.head(vectors[vector], annotators).float())
-        done.append(examples)
-    logits = torch.cat(outputs).cpu().numpy()[np.argsort(np.concatenate(done))]  # Syncs.
-    members = np.bincount(inputs.row)
-    return np.add.reduceat(logits, members.cumsum() - members) / members[:, None].astype(np.float32)
+    """(rows, outputs). For an unknown annotator, the logits of the known annotators' mean probabilities."""
+    # With the examples in the order in which their sequences are encoded, each batch's are a slice.
+    sequence_turn = np.argsort(_longest_first(inputs))
+    examples = np.argsort(sequence_turn[inputs.sequence], kind="stable")
+    example_turn = sequence_turn[inputs.sequence[examples]]
+
+    batches = []
+    first_turn = 0
+    for vectors in _encode_longest_first(model, inputs):
+        start, end = example_turn.searchsorted([first_turn, first_turn + len(vectors)])
+        places = example_turn[start:end] - first_turn
+        batches.append(_batch_logits(model, vectors, places, inputs.annotator[examples[start:end]]))
+        first_turn += len(vectors)
+    example_logits = torch.cat(batches).cpu()[np.argsort(examples)]  # Syncs.
+    return _row_logits(model.config, example_logits, inputs.row).numpy()
 
 
 @torch.no_grad()
 def text_vectors(model: Classifier, inputs: Inputs) -> Tensor:
     """(sequences, hidden), on the host."""
-    chosen, vectors = zip(*((c, v.cpu()) for c, v in _encode_by_length(model, inputs)), strict=True)
-    return torch.cat(vectors)[np.argsort(np.concatenate(chosen))]
+    vectors = torch.cat([batch.cpu() for batch in _encode_longest_first(model, inputs)])
+    return vectors[np.argsort(_longest_first(inputs))]
 
 
-def _encode_by_length(model: Classifier, inputs: Inputs) -> Iterator[tuple[np.ndarray, Tensor]]:
+def _longest_first(inputs: Inputs) -> np.ndarray:
+    return np.argsort(-inputs.lengths, kind="stable")
+
+
+def _encode_longest_first(model: Classifier, inputs: Inputs) -> Iterator[Tensor]:
+    """The vectors of all sequences, in batches of about equally many tokens."""
     model.eval()
-    order = np.argsort(-inputs.lengths, kind="stable")
-    batch = inputs.lengths[order].cumsum() // TOKENS_AT_ONCE[model.device.type]
-    for chosen in np.split(order, np.flatnonzero(np.diff(batch)) + 1):
-        yield chosen, encode(model.encoder, inputs, chosen, model.device)
+    order = _longest_first(inputs)
+    batch_numbers = inputs.lengths[order].cumsum() // TOKENS_AT_ONCE[model.device.type]
+    batch_starts = np.flatnonzero(np.diff(batch_numbers)) + 1
+    for sequences in np.split(order, batch_starts):
+        yield encode(model.encoder, inputs, sequences, model.device)
+
+
+def _batch_logits(model: Classifier, vectors: Tensor, places: np.ndarray, annotators: np.ndarray) -> Tensor:
+    """(examples, outputs), where example `i` has the vector `vectors[places[i]]`."""
+    logits = model.logits(vectors[places], torch.from_numpy(annotators.clip(min=0)).to(model.device))
+    unknown = np.flatnonzero(annotators < 0)
+    if len(unknown):
+        asked, asked_places = np.unique(places[unknown], return_inverse=True)
+        logits[unknown] = _ask_everyone(model, vectors[asked])[asked_places]
+    return logits
+
+
+def _ask_everyone(model: Classifier, vectors: Tensor) -> Tensor:
+    """(texts, outputs): the average over the annotators of training."""
+    everyone = torch.arange(len(model.config.ratings), device=model.device)
+    averages = []
+    for texts in vectors.split(max(1, ANSWERS_AT_ONCE // len(everyone))):
+        averages.append(_average(model.config, model.logits(texts[:, None], everyone[None])))
+    return torch.cat(averages)
+
+
+def _row_logits(config: ClassifierConfig, example_logits: Tensor, example_row: np.ndarray) -> Tensor:
+    """A row's logits are its one example's, or the average of the panel's."""
+    _, first_examples, examples_of_row = np.unique(example_row, return_index=True, return_counts=True)
+    logits = example_logits[first_examples]
+    asked_panel = examples_of_row > 1
+    if asked_panel.any():
+        answers = example_logits[asked_panel[example_row]].unflatten(0, (-1, len(config.panel)))
+        logits[asked_panel] = _average(config, answers)
+    return logits
+
+
+def _average(config: ClassifierConfig, logits: Tensor) -> Tensor:
+    """From (texts, people, outputs) to the logits (texts, outputs) of the people's mean probabilities.
+
+    The mean of the logits would all but erase a label that a minority gives.
+    """
+    if config.averages_logits:
+        return logits.mean(dim=1)
+    if config.is_multi_label:
+        return logsigmoid(logits).logsumexp(dim=1) - logsigmoid(-logits).logsumexp(dim=1)
+    return logits.log_softmax(dim=2).logsumexp(dim=1) - math.log(logits.shape[1])

@@ -1,15 +1,26 @@
-"""Rows of text as token ids. Each distinct input is tokenised, stored and encoded once."""
+"""Rows of text as token ids. Each distinct input is tokenised, stored and encoded once.
+
+A sequence has up to four stretches, here in BERT's format:
+
+    [CLS] annotator | earlier part [SEP] | text [SEP] | context [SEP]
+    pooled            attended to          pooled       attended to
+
+Only some architectures have tokens for the annotator. Earlier parts come from a text of several columns,
+whose last column is the one that is judged. The context is `data.context`: the preceding sentences.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import islice
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from transformers import PreTrainedTokenizerBase
 
 from rashomon.models.config import ClassifierConfig
+from rashomon.spec.cells import split_parts
 
 TEXTS_AT_ONCE = 10_000
 
@@ -19,14 +30,16 @@ class Sequences:
     """Token sequences end to end."""
 
     ids: torch.Tensor
+    """(tokens,)"""
     starts: torch.Tensor
+    """(sequences,): where each begins in `ids`."""
     lengths: torch.Tensor
     focus: torch.Tensor
-    """How many of each sequence's tokens are pooled."""
+    """(sequences,): how many of each one's tokens are pooled."""
     pooled: torch.Tensor
-    """For each of `ids`, whether it is pooled. The others are attended to, but not classified."""
+    """(tokens,): whether each is pooled. The others are attended to, but not classified."""
     types: torch.Tensor | None = None
-    """For each of `ids`, its token type. None if all are 0."""
+    """(tokens,): each one's token type. None if all are 0."""
 
     def to(self, device: torch.device) -> "Sequences":
         return Sequences(*(None if tensor is None else tensor.to(device) for tensor in vars(self).values()))
@@ -34,16 +47,25 @@ class Sequences:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """A row is one example, or one for each panel member if its annotator is unseen. In row order."""
+    """A table's rows as examples, each of which is a sequence and an annotator.
+
+    A row is one example. If its annotator is unknown and the model asks its panel, it is one example for
+    each member. Examples are in the order of their rows.
+    """
 
     sequences: Sequences
     row: np.ndarray
+    """(examples,)"""
     sequence: np.ndarray
+    """(examples,)"""
     annotator: np.ndarray
+    """(examples,): -1 asks for the mean over all the annotators of training."""
+    text: np.ndarray
+    """(rows,): numbers from 0, equal for rows with the same text and context."""
     truncated: int
     """Rows that lost tokens to the length limit."""
     vectors: torch.Tensor | None = None
-    """Each sequence's text vector, where the encoder is frozen."""
+    """(sequences, hidden), where they were computed beforehand, as for a frozen encoder."""
     _moved: dict[torch.device, Sequences] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -55,70 +77,185 @@ class Inputs:
             self._moved[device] = self.sequences.to(device)
         return self._moved[device]
 
+    def sequences_of(self, examples: np.ndarray, shares_texts: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The sequences to encode for some examples, and each example's place among them."""
+        if shares_texts:
+            return np.unique(self.sequence[examples], return_inverse=True)
+        return self.sequence[examples], np.arange(len(examples))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leaves out the copies on devices, which a worker that is sent this may not have."""
+        return vars(self) | {"_moved": {}}
+
 
 def tokenise(tokenizer: PreTrainedTokenizerBase, config: ClassifierConfig, rows: pd.DataFrame) -> Inputs:
-    known = config.annotator_indices(rows["annotator"])
-    row = np.repeat(np.arange(len(rows)), np.where(known < 0, len(config.panel), 1))
-    annotator = known[row]
-    annotator[annotator < 0] = np.tile(config.panel, (known < 0).sum())
+    """`rows` has the columns `text`, `context` and `annotator`, and at least one row."""
+    example_row, example_annotator = _examples(config, rows["annotator"])
+    row_text = rows.groupby(["text", "context"], sort=False).ngroup().to_numpy()
+    _, first_rows = np.unique(row_text, return_index=True)
 
-    prefixes = config.prefixes if any(config.prefixes) else [[]]
-    passage = rows.groupby(["text", "context"], sort=False).ngroup().to_numpy()
-    distinct = rows.iloc[np.unique(passage, return_index=True)[1]]
-    opening, closing = _special_tokens(tokenizer)
-    room = config.max_length - len(prefixes[0]) - len(opening)
-    bodies, focus, cut = zip(*_bodies(tokenizer, distinct, closing, room), strict=True)
+    template = _find_template(tokenizer, is_pair=config.text_parts > 1)
+    if any(config.prefixes):
+        openings = [template.opening + prefix for prefix in config.prefixes]
+        example_opening = example_annotator
+    else:
+        openings = [template.opening]
+        example_opening = np.zeros_like(example_annotator)
+    room = config.max_length - len(openings[0])
+    bodies = list(_bodies(tokenizer, rows.iloc[first_rows], template, config.text_parts, room))
 
-    keys, sequence = np.unique(passage[row] * len(prefixes) + annotator % len(prefixes), return_inverse=True)
-    body, prefix = np.divmod(keys, len(prefixes))
-    heads = np.array([opening + tokens for tokens in prefixes], dtype=np.int32)
-    ids = np.concatenate(list(chain(*((heads[p], bodies[b]) for b, p in zip(body, prefix, strict=True)))))
-    lengths = np.array([len(tokens) for tokens in bodies])[body] + heads.shape[1]
-    arrays = ids, lengths.cumsum() - lengths, lengths, np.array(focus)[body] + heads.shape[1]
-    position = np.arange(len(ids)) - np.repeat(arrays[1], lengths)
-    pooled = position < np.repeat(arrays[3], lengths)
-    truncated = int(np.array(cut)[passage].sum())
-    return Inputs(Sequences(*map(torch.from_numpy, (*arrays, pooled))), row, sequence, annotator, truncated)
+    # A sequence is an opening and a body. Each pair that occurs is numbered, and built once.
+    example_pair = row_text[example_row] * len(openings) + example_opening
+    pairs, example_sequence = np.unique(example_pair, return_inverse=True)
+    sequence_body, sequence_opening = np.divmod(pairs, len(openings))
+    sequence_openings = np.array(openings, dtype=np.int32)[sequence_opening]
+    sequences = _join(sequence_openings, bodies, sequence_body, template)
+
+    is_cut = np.array([body.is_cut for body in bodies])
+    truncated = int(is_cut[row_text].sum())
+    return Inputs(sequences, example_row, example_sequence, example_annotator, row_text, truncated)
 
 
 def token_ids_of_row(inputs: Inputs, row: int) -> list[list[int]]:
     """What the encoder reads for a row: one sequence, or one for each panel member."""
-    first, end = inputs.row.searchsorted([row, row + 1])
-    ids, starts = inputs.sequences.ids, inputs.sequences.starts
-    return [ids[starts[index] :][: inputs.lengths[index]].tolist() for index in inputs.sequence[first:end]]
+    first_example, end = inputs.row.searchsorted([row, row + 1])
+    read = []
+    for sequence in inputs.sequence[first_example:end]:
+        start = int(inputs.sequences.starts[sequence])
+        read.append(inputs.sequences.ids[start : start + inputs.lengths[sequence]].tolist())
+    return read
 
 
 def unknown_share(tokenizer: PreTrainedTokenizerBase, texts: pd.Series) -> float:
     """The share of these texts' tokens that the tokenizer does not know, from a sample if they are many."""
     distinct = texts.drop_duplicates()
     sample = distinct.sample(min(len(distinct), TEXTS_AT_ONCE), random_state=0)
-    tokenised = tokenizer(sample.tolist(), add_special_tokens=False, return_attention_mask=False).input_ids
+    tokenised = _plain_ids(tokenizer, [part for text in sample for part in split_parts(text)])
     unknown = sum(ids.count(tokenizer.unk_token_id) for ids in tokenised)
     return unknown / max(1, sum(map(len, tokenised)))
 
 
-def _special_tokens(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
-    """The ids that the tokenizer puts before and after a text."""
-    probe = tokenizer("a", return_special_tokens_mask=True)
+def _examples(config: ClassifierConfig, names: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each example's row and annotator."""
+    row_annotator = config.annotator_indices(names)
+    if not config.asks_panel:
+        return np.arange(len(names)), row_annotator
+    is_unknown = row_annotator < 0
+    example_row = np.repeat(np.arange(len(names)), np.where(is_unknown, len(config.panel), 1))
+    example_annotator = row_annotator[example_row]
+    example_annotator[example_annotator < 0] = np.tile(config.panel, is_unknown.sum())
+    return example_row, example_annotator
+
+
+@dataclass(frozen=True)
+class _Template:
+    """The special tokens that a tokenizer puts around and between texts."""
+
+    opening: list[int]
+    between: list[int]
+    closing: list[int]
+    first_type: int = 0
+    second_type: int = 0
+
+
+def _find_template(tokenizer: PreTrainedTokenizerBase, is_pair: bool) -> _Template:
+    """Found by trying it, since tokenizers have no common way to say it."""
+    probe = tokenizer("a", "b" if is_pair else None, return_special_tokens_mask=True)
+    ids = probe["input_ids"]
     ordinary = np.flatnonzero(np.array(probe["special_tokens_mask"]) == 0)
-    return probe["input_ids"][: ordinary[0]], probe["input_ids"][ordinary[-1] + 1 :]
+    opening = ids[: ordinary[0]]
+    closing = ids[ordinary[-1] + 1 :]
+    if not is_pair:
+        return _Template(opening, [], closing)
+    first_length = len(_plain_ids(tokenizer, ["a"])[0])
+    between = ids[ordinary[first_length - 1] + 1 : ordinary[first_length]]
+    types = probe.get("token_type_ids", [0] * len(ids))
+    return _Template(opening, between, closing, types[ordinary[0]], types[ordinary[-1]])
+
+
+@dataclass(frozen=True, eq=False)
+class _Body:
+    """All of a sequence that follows its opening."""
+
+    ids: np.ndarray
+    stretches: tuple[int, int, int]
+    """The lengths of the earlier parts, the text and the context."""
+    is_cut: bool
+    """Whether the text or an earlier part lost tokens. The context does not count."""
 
 
 def _bodies(
-    tokenizer: PreTrainedTokenizerBase, rows: pd.DataFrame, closing: list[int], room: int
-) -> Iterator[tuple[np.ndarray, int, bool]]:
-    """`text [SEP] context [SEP]`, the length of the text's part, and whether the text was cut.
-
-    Context comes last and nearest first, so the length limit takes the farthest sentence first.
-    """
+    tokenizer: PreTrainedTokenizerBase, rows: pd.DataFrame, template: _Template, text_parts: int, room: int
+) -> Iterator[_Body]:
     for start in range(0, len(rows), TEXTS_AT_ONCE):
         chunk = rows.iloc[start : start + TEXTS_AT_ONCE]
-        texts, contexts = (
-            tokenizer(chunk[column].tolist(), add_special_tokens=False, return_attention_mask=False).input_ids
-            for column in ("text", "context")
-        )
-        for text, context in zip(texts, contexts, strict=True):
-            body = text[: room - len(closing)] + closing
-            extra = context[: max(0, room - len(body) - len(closing))]
-            tokens = np.array(body + extra + closing if extra else body, dtype=np.int32)
-            yield tokens, len(body), len(text) + len(closing) > room
+        parts = [part for text in chunk["text"].tolist() for part in _parts(text, text_parts)]
+        part_ids = iter(_plain_ids(tokenizer, parts))
+        for context in _plain_ids(tokenizer, chunk["context"].tolist()):
+            yield _body(list(islice(part_ids, text_parts)), context, template, room)
+
+
+def _parts(text: str, count: int) -> list[str]:
+    """Exactly `count` parts. A text that lacks some, such as an empty one, lacks the earliest."""
+    if count == 1:
+        return [text]
+    return ([""] * count + split_parts(text))[-count:]
+
+
+def _body(parts: list[list[int]], context: list[int], template: _Template, room: int) -> _Body:
+    room_for_parts = room - len(template.between) * (len(parts) - 1) - len(template.closing)
+    is_cut = sum(map(len, parts)) > room_for_parts
+    if is_cut:
+        parts = _cut_longest_first(parts, max(0, room_for_parts))
+    earlier = [token for part in parts[:-1] for token in part + template.between]
+    text = parts[-1] + template.closing
+
+    # The context comes last and nearest first, so the length limit takes the farthest sentence first.
+    room_for_context = room - len(earlier) - len(text) - len(template.closing)
+    context = context[: max(0, room_for_context)]
+    if context:
+        context += template.closing
+    ids = np.array(earlier + text + context, dtype=np.int32)
+    return _Body(ids, (len(earlier), len(text), len(context)), is_cut)
+
+
+def _cut_longest_first(parts: list[list[int]], room: int) -> list[list[int]]:
+    """Each part may fill an equal share of the room, and passes on what it does not need to longer ones."""
+    kept = list(parts)
+    shortest_first = sorted(range(len(parts)), key=lambda index: len(parts[index]))
+    for done, index in enumerate(shortest_first):
+        share = room // (len(parts) - done)
+        kept[index] = parts[index][:share]
+        room -= len(kept[index])
+    return kept
+
+
+def _join(openings: np.ndarray, bodies: list[_Body], chosen: np.ndarray, template: _Template) -> Sequences:
+    """Sequence `i` is `openings[i]` and then `bodies[chosen[i]]`. There may be millions, so nothing loops."""
+    body_stretches = np.array([body.stretches for body in bodies])[chosen]
+    stretches = np.column_stack([np.full(len(chosen), openings.shape[1]), body_stretches])  # (sequences, 4)
+
+    def for_each_token(by_stretch: np.ndarray) -> np.ndarray:
+        return np.repeat(np.tile(by_stretch, len(stretches)), stretches.ravel())
+
+    in_opening = for_each_token(np.array([True, False, False, False]))
+    body_ids = pa.array([body.ids for body in bodies], pa.large_list(pa.int32()))
+    ids = np.empty(len(in_opening), dtype=np.int32)
+    ids[in_opening] = openings.ravel()
+    ids[~in_opening] = body_ids.take(chosen).flatten().to_numpy()
+
+    is_pooled = np.array([True, False, True, False])
+    types = np.repeat([template.first_type, template.second_type], 2).astype(np.int8)
+    lengths = stretches.sum(axis=1)
+    return Sequences(
+        ids=torch.from_numpy(ids),
+        starts=torch.from_numpy(lengths.cumsum() - lengths),
+        lengths=torch.from_numpy(lengths),
+        focus=torch.from_numpy(stretches[:, is_pooled].sum(axis=1)),
+        pooled=torch.from_numpy(for_each_token(is_pooled)),
+        types=torch.from_numpy(for_each_token(types)) if types.any() else None,
+    )
+
+
+def _plain_ids(tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> list[list[int]]:
+    return tokenizer(texts, add_special_tokens=False, return_attention_mask=False).input_ids

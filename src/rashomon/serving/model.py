@@ -1,7 +1,7 @@
 """A stored classifier at work: for `rashomon predict`, and as the pyfunc model that MLflow loads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
+from rashomon.models.adaptation import fits_new_annotators, with_new_annotators
+from rashomon.models.config import ClassifierConfig
 from rashomon.models.cpu_layers import adapt_to_cpu
-from rashomon.models.inference import best_device, predict_logits
+from rashomon.models.devices import best_device, fp32_products
+from rashomon.models.inference import predict_logits, text_vectors
 from rashomon.models.storage import load_classifier
 from rashomon.models.tokens import tokenise
 from rashomon.serving.requests import read_request
@@ -24,36 +27,83 @@ CLASSIFIER = "artifacts/classifier"
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class Labelled:
     predictions: Predictions
     unseen_annotator: np.ndarray | None
-    """Which rows have an annotator who was not in training, if the model is personalized."""
+    """Which rows have an annotator whom the model does not know, if the model is personalized."""
     truncated: int
     """How many texts lost tokens to the length limit."""
 
 
+@dataclass(frozen=True)
+class Fitted:
+    new: list[str]
+    """The annotators who were fitted."""
+    known: list[str]
+    """Those whom the model already knew. Their ratings were not used."""
+
+
 class Predictor:
+    """The classifier in a folder, on the best device.
+
+    Its methods take tables with the columns `text`, `context` and `annotator`.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.classifier, self.tokenizer, self.description = load_classifier(folder)
-        if self.classifier.to(best_device()).device.type == "cpu":
+        self.classifier.to(best_device())
+        if self.classifier.device.type == "cpu":
             adapt_to_cpu(self.classifier)
-        self.config = self.description.design
         self.data = Data.model_validate(self.description.data)
-        self.task = make_task(self.description.task, tuple(self.description.labels))
+        task = make_task(self.description.task, self.description.labels)
+        self.task = replace(task, stored_decision=self.description.decision)
 
-    def predict(self, rows: pd.DataFrame) -> Answers:
-        """`rows` has the columns `text`, `context` and `annotator`."""
+    @property
+    def config(self) -> ClassifierConfig:
+        return self.classifier.config
+
+    def predict(self, rows: pd.DataFrame) -> Labelled:
         if rows.empty:
             logits = np.zeros((0, len(self.task.labels)), np.float32)
             truncated = 0
         else:
             inputs = tokenise(self.tokenizer, self.config, rows)
-            logits = predict_logits(self.classifier, inputs)
+            with fp32_products(tf32=False):
+                logits = predict_logits(self.classifier, inputs)
             truncated = inputs.truncated
         probabilities = self.task.probabilities(logits)
         decisions = self.task.decide(probabilities, np.array(self.description.thresholds))
-        unseen = self.config.annotator_indices(rows["annotator"]) < 0 if self.config.annotators else None
-        return Answers(Predictions(probabilities, decisions), unseen, truncated)
+        unknown = self.config.annotator_indices(rows["annotator"]) < 0 if self.config.annotators else None
+        return Labelled(Predictions(probabilities, decisions), unknown, truncated)
+
+    def fit_annotators(self, rows: pd.DataFrame, targets: np.ndarray) -> Fitted:
+        """Learn new annotators from a few ratings each, so that `predict` then answers as they would.
+
+        Only this predictor changes. The stored model, and the answers for everyone else, stay as they are.
+
+        Args:
+            rows: A row for each rating.
+            targets: (rows, outputs): the labels that were given, one-hot where a row has one class.
+        """
+        if not fits_new_annotators(self.classifier):
+            raise UserError(
+                f"A {self.config.architecture} model cannot learn new annotators without being trained "
+                "again. Train one with model.architecture: personal."
+            )
+        names = rows["annotator"]
+        if (names == "").any():
+            raise UserError(
+                f"{(names == '').sum():,} of the ratings have no annotator. Say who gave each rating."
+            )
+        is_new = self.config.annotator_indices(names) < 0
+        if is_new.any():
+            inputs = tokenise(self.tokenizer, self.config, rows[is_new])
+            with fp32_products(tf32=False):
+                vectors = text_vectors(self.classifier, inputs)[inputs.sequence]
+                self.classifier = with_new_annotators(
+                    self.classifier, names[is_new], vectors, targets[is_new]
+                )
+        return Fitted(new=sorted(set(names[is_new])), known=sorted(set(names[~is_new])))
 
 
 class ServedModel:

@@ -16,7 +16,6 @@ from rashomon.spec.documents import Section, dotted_keys, flatten, parse, read_m
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.secrets import redact
 
-Architecture = Literal["baseline", "hubi_medium", "user_id", "user_identifier"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Overrides = Mapping[str, Any]
 
@@ -26,12 +25,13 @@ MAX_SEEDS = 1000
 class Model(Section):
     encoder: str = "FacebookAI/roberta-base"
     """A Hugging Face encoder by name or folder, or the encoder of a registered version (`models:/NAME/3`)."""
-    architecture: Architecture = "baseline"
-    """How the model learns who the annotator is."""
+    architecture: str = "baseline"
+    """How the model takes the annotator into account: `baseline` (not at all), `personal`, `user_id`,
+    `user_identifier`, `hubi_medium`, or one that you [add](extending.md)."""
     max_length: int = Field(default=512, ge=16)
     """Tokens kept of each input, capped by the encoder's own limit."""
     frozen: bool = False
-    """Train only the head, on text vectors computed once. For `baseline` and `hubi_medium`."""
+    """Train only the head, on text vectors computed once. For `baseline`, `personal` and `hubi_medium`."""
 
 
 class Train(Section):
@@ -46,12 +46,19 @@ class Train(Section):
     patience: PositiveInt = 10
     """Stop after this many epochs without a better validation score."""
     batch_size: PositiveInt = 32
-    """Examples per optimizer step."""
+    """Ratings per optimizer step."""
+    batching: Literal["texts", "ratings"] = "texts"
+    """`texts` puts a text's ratings into a batch together, where they share one pass of the encoder; they
+    fill at most a quarter of it. `ratings` shuffles them one by one, as is always done if texts have fewer
+    than 1.5 ratings on average."""
     learning_rate: PositiveFloat = 5e-5
     """AdamW's peak rate for the encoder. It rises linearly, then falls linearly to 0."""
     head_learning_rate: PositiveFloat | None = None
-    """The peak rate for the head. By default 8e-3 for `hubi_medium` or a frozen encoder, else the
-    encoder's."""
+    """The peak rate for the head. By default 8e-3 for `hubi_medium` or a frozen encoder, 1e-3 for
+    `personal`, and else the encoder's."""
+    offset_learning_rate: PositiveFloat | None = None
+    """The peak rate for the annotators' own numbers in `personal`, and for the cut points of ordinal labels.
+    By default 2e-2."""
     weight_decay: float = Field(default=0.01, ge=0)
     """AdamW's decay, on matrices only."""
     warmup_ratio: Share = 0.1
@@ -62,6 +69,9 @@ class Train(Section):
     """Gradients are clipped to this norm."""
     loss: str | None = None
     """`cross_entropy` for one class a row. For several labels, `bce+f1` (the default), `bce` or `f1`."""
+    class_weights: Literal["balanced"] | None = None
+    """`balanced` weights the loss so that rare and common labels count alike: an alternative to upsampling
+    that adds no steps. The probabilities then overstate rare labels."""
     metric: str | None = None
     """The headline metric. It picks epochs, trials and the served seed, and gives the verdict. By default
     `f1`, or `absolute_distance` for ordinal labels."""
@@ -122,28 +132,16 @@ class Recipe(Section):
     sweep: Sweep = Sweep()
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
-        architecture = self.model.architecture
-        if architecture != "baseline" and self.data.format != "mhs" and not self.data.annotator:
-            raise ValueError(f"{architecture} learns from annotators: name their column in data.annotator.")
-        if architecture != "baseline" and self.data.majority_vote:
-            raise ValueError(f"data.majority_vote leaves {architecture} no annotators to learn from.")
-        if self.model.frozen and architecture in ("user_id", "user_identifier"):
-            raise ValueError(f"{architecture} works inside the encoder, so model.frozen must be false.")
-        fixed = ("train.seed", "train.seeds")
+    def _search_is_tunable(self) -> Self:
+        fixed = ("train.seed", "train.seeds", "train.metric")
         sections = ("model.", "train.", "upsampling.", "data.context", "data.majority_vote")
         tunable = [key for key in dotted_keys(Recipe) if key.startswith(sections) and key not in fixed]
         for key in self.search.keys() - set(tunable):
             raise ValueError(
-                f"search cannot tune {key!r}; seeds and the validation rows must be the same for all trials. "
+                f"search cannot tune {key!r}; all trials must share seeds, validation rows and metric. "
                 + nearest(key, tunable)
             )
         return self
-
-    @property
-    def head_rate(self) -> float:
-        from_scratch = self.model.architecture == "hubi_medium" or self.model.frozen
-        return self.train.head_learning_rate or (8e-3 if from_scratch else self.train.learning_rate)
 
     @property
     def seed_numbers(self) -> range:
@@ -182,7 +180,9 @@ def load_recipe(path: str | Path | Recipe, overrides: Overrides | None = None) -
 
 def with_option(overrides: Overrides | None, key: str, value: object) -> Overrides:
     """Adds an option such as `--seeds` to the overrides, if it was given."""
-    return {**(overrides or {}), **({} if value is None else {key: value})}
+    if value is None:
+        return overrides or {}
+    return {**(overrides or {}), key: value}
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -191,8 +191,9 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise UserError(f"--set takes KEY=VALUE, such as train.epochs=3, not {assignment!r}.")
-        structured = value.lstrip().startswith(("[", "{", '"', "'")) or value.strip() in ("", "null", "~")
-        overrides[key.strip()] = parse(value, f"--set {key}") if structured else value
+        # Any other value stays text, colons and hashes included, for the schema to convert.
+        is_yaml = value.lstrip().startswith(("[", "{", '"', "'")) or value.strip() in ("", "null", "~")
+        overrides[key.strip()] = parse(value, f"--set {key}") if is_yaml else value
     return overrides
 
 
@@ -218,7 +219,10 @@ def anchor(overrides: Overrides, folder: Path) -> dict[str, Any]:
 def _override(content: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     content = copy.deepcopy(content)
     for key, value in overrides.items():
-        *parents, last = key.split(".", 1 if key.startswith("search.") else -1)
+        if key.startswith("search."):
+            *parents, last = key.split(".", 1)  # The keys of this section have dots of their own.
+        else:
+            *parents, last = key.split(".")
         section = content
         for parent in parents:
             if not isinstance(section.get(parent), dict):

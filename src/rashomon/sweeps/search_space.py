@@ -7,6 +7,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from rashomon.spec.documents import flatten
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Range, Recipe, Upsampling
+from rashomon.training.schedule import head_rate
 
 
 def search_space(recipe: Recipe) -> tuple[dict[str, BaseDistribution], dict[str, Any]]:
@@ -48,7 +49,7 @@ def _values(recipe: Recipe) -> dict[str, Any]:
     """By dotted key, with what is implicit spelled out: no upsampling is a factor of 1."""
     upsampling = recipe.upsampling or Upsampling(factor=1)
     values = flatten(recipe.model_dump() | {"upsampling": upsampling.model_dump()})
-    return values | {"train.head_learning_rate": recipe.head_rate}
+    return values | {"train.head_learning_rate": head_rate(recipe)}
 
 
 def with_params(recipe: Recipe, params: dict[str, Any]) -> Recipe:

@@ -6,6 +6,7 @@ A new loss or metric is a file here and a line below. From outside the package, 
 
 from collections.abc import Sequence
 
+from rashomon.extensions import load_extensions
 from rashomon.spec.records import TaskKind
 from rashomon.tasks import attained_constrained, calibration, disagreement, multi_class, multi_label, ordinal
 from rashomon.tasks.loss import Loss
@@ -58,6 +59,7 @@ def make_task(kind: TaskKind, labels: Sequence[str], headline: str | None = None
     >>> task.score(Answers(gold, predicted))["accuracy"]
     0.75
     """
+    load_extensions()
     task_class = next(known for known in TASKS if known.kind == kind)
     task = task_class(
         labels=tuple(labels),

@@ -22,7 +22,8 @@ class Loss:
     compute: Callable[[Tensor, Tensor, Tensor], Tensor]
     """From logits and targets (batch, outputs) and row weights (batch, 1) to one number.
 
-    A weight of 0 marks an empty place in a short batch. The function runs inside a CUDA graph, so it must
-    not branch on a tensor's values. Ours use only the tensors' own methods, since a comparison imports
-    this package and must not need torch.
+    Where a row may have several labels, each has its own weight: (batch, outputs). A weight of 0 marks an
+    empty place in a short batch. The function runs inside a CUDA graph, so it must not branch on a tensor's
+    values. Ours use only the tensors' own methods, since a comparison imports this package and must not
+    need torch.
     """

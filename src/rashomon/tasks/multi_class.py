@@ -38,6 +38,12 @@ class MultiClass(Task):
     def names(self, decisions: np.ndarray) -> list[Any]:
         return np.array(self.labels, dtype=object)[decisions.argmax(axis=1)].tolist()
 
+    def balanced_weights(self, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(n, 1): every class gets the same total weight."""
+        counts = targets[rows].sum(axis=0)
+        class_weights = ratio(np.full(len(counts), counts.mean()), counts)
+        return targets @ class_weights[:, None]
+
     def one_hot(self, classes: np.ndarray) -> np.ndarray:
         return np.eye(len(self.labels), dtype=np.float32)[classes]
 

@@ -38,6 +38,11 @@ class MultiLabel(Task):
         labels = np.array(self.labels, dtype=object)
         return [labels[row].tolist() for row in decisions >= 0.5]
 
+    def balanced_weights(self, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(n, outputs): for each label, the rows with it get the same total weight as those without."""
+        share = targets[rows].mean(axis=0)
+        return ratio(targets, 2 * share) + ratio(1 - targets, 2 * (1 - share))
+
 
 def binary_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     softplus = logits.logaddexp(logits.new_zeros(()))

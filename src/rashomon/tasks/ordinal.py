@@ -17,7 +17,7 @@ class Ordinal(MultiClass):
 
     def decide(self, probabilities: np.ndarray, thresholds: np.ndarray | float = 0.5) -> np.ndarray:
         """Whichever class the headline metric rewards, so that it scores the answers that users get."""
-        if self.headline.best_decision == "median":
+        if self.decision == "median":
             return self.one_hot(median_class(probabilities))
         return super().decide(probabilities)
 

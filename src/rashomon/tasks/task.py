@@ -11,7 +11,7 @@ from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.records import Dynamics, Selection, TaskKind
 from rashomon.tasks import confusion
 from rashomon.tasks.loss import Loss
-from rashomon.tasks.metric import Answers, Metric
+from rashomon.tasks.metric import Answers, Decision, Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +32,18 @@ class Task(ABC):
     metrics: Mapping[str, Metric]
     losses: Mapping[str, Loss]
     headline_name: str
+    stored_decision: Decision | None = None
+    """A served model's `decision`. It is stored, since its headline metric may not be registered there."""
 
     @property
     def headline(self) -> Metric:
         """The metric that picks epochs, trials and the served seed, and gives the verdict."""
         return self.metric(self.headline_name)
+
+    @property
+    def decision(self) -> Decision:
+        """Which class of a scale to answer with: the one that the headline metric rewards."""
+        return self.stored_decision or self.headline.best_decision
 
     def metric(self, name: str) -> Metric:
         if name not in self.metrics:
@@ -70,6 +77,13 @@ class Task(ABC):
     @abstractmethod
     def names(self, decisions: np.ndarray) -> list[Any]:
         """Each row's label, or list of labels, as `predict` gives them."""
+
+    @abstractmethod
+    def balanced_weights(self, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Weights for the loss of each row of `targets`, under which rare and common labels count alike.
+
+        Labels are counted in `targets[rows]`, so that an upsampled label is not boosted twice.
+        """
 
     def evidence(self, values: np.ndarray) -> np.ndarray:
         """(n, scored labels): what a threshold is applied to."""

@@ -18,7 +18,8 @@ from rashomon.spec.records import Dynamics
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks the epochs' seconds."""
 SHARE_OF_TIME = 0.04
 BYTES_A_SECOND = 5e8  # Assumed until a write has been timed.
 
@@ -31,44 +32,52 @@ class Epoch:
     dynamics: Dynamics
     started: float | None = None
     """By the clock, unless it was recovered from a checkpoint."""
+    seconds: float | None = None
+    """The time that its steps took, divided among the seeds that shared the GPU."""
 
 
 @dataclass(frozen=True, eq=False)
 class SavedSeed:
-    """The schedule and the random state follow from the number of epochs."""
+    """All that a seed needs to go on. The schedule and the random state follow from the number of epochs."""
 
     epochs: list[Epoch]
     state: Tensor
+    """The step's weights and AdamW's moments."""
     best_weights: Tensor
 
 
 class Checkpoint:
     def __init__(self, path: Path, seeds_at_once: int = 1) -> None:
         self.path = path
-        self._share = SHARE_OF_TIME / seeds_at_once
-        self._since = time.monotonic()
-        self._cost: float | None = None
+        self._share_of_time = SHARE_OF_TIME / seeds_at_once
+        self._last_saved = time.monotonic()
+        self._seconds_to_save: float | None = None
 
-    def save_if_due(self, progress: SavedSeed) -> None:
+    def save_if_due(self, seed: SavedSeed) -> None:
         """Epochs that are short next to the write are saved only now and then."""
-        cost = self._cost or (progress.state.nbytes + progress.best_weights.nbytes) / BYTES_A_SECOND
+        size = seed.state.nbytes + seed.best_weights.nbytes
+        seconds_to_save = self._seconds_to_save or size / BYTES_A_SECOND
         start = time.monotonic()
-        if cost <= self._share * (start - self._since):
-            self.save(progress)
-            self._since = time.monotonic()
-            self._cost = self._since - start
+        if seconds_to_save <= self._share_of_time * (start - self._last_saved):
+            self.save(seed)
+            self._last_saved = time.monotonic()
+            self._seconds_to_save = self._last_saved - start
 
-    def save(self, progress: SavedSeed) -> None:
-        dynamics = [epoch.dynamics for epoch in progress.epochs]
-        arrays = {name: getattr(dynamics[0], name) for name in ("row", "label")}
-        arrays |= {
-            name: np.stack([getattr(d, name) for d in dynamics]) for name in ("probability", "correct")
+    def save(self, seed: SavedSeed) -> None:
+        dynamics = [epoch.dynamics for epoch in seed.epochs]
+        tensors = {
+            "state": seed.state,
+            "best_weights": seed.best_weights,
+            # Every epoch has the same cells.
+            "row": torch.tensor(dynamics[0].row),
+            "label": torch.tensor(dynamics[0].label),
+            "probability": torch.tensor(np.stack([epoch.probability for epoch in dynamics])),
+            "correct": torch.tensor(np.stack([epoch.correct for epoch in dynamics])),
         }
-        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-        tensors |= {"state": progress.state, "best_weights": progress.best_weights}
         metadata = {
             "format": str(FORMAT),
-            "metrics": json.dumps([epoch.metrics for epoch in progress.epochs]),
+            "metrics": json.dumps([epoch.metrics for epoch in seed.epochs]),
+            "seconds": json.dumps([epoch.seconds for epoch in seed.epochs]),
         }
         partial = self.path.with_suffix(f".{os.getpid()}.partial")
         try:
@@ -86,12 +95,15 @@ class Checkpoint:
         if not self.path.exists():
             return None
         with safe_open(self.path, "pt") as file:
-            require_format(int(file.metadata()["format"]), FORMAT, f"The checkpoint {self.path}")
+            metadata = file.metadata()
+            require_format(int(metadata["format"]), FORMAT, f"The checkpoint {self.path}")
+            metrics = json.loads(metadata["metrics"])
+            seconds = json.loads(metadata["seconds"]) if "seconds" in metadata else [None] * len(metrics)
             row, label, probability, correct = (
                 file.get_tensor(name).numpy().copy() for name in ("row", "label", "probability", "correct")
             )
-            epochs = [
-                Epoch(number, metrics, Dynamics(row, label, probability[number], correct[number]))
-                for number, metrics in enumerate(json.loads(file.metadata()["metrics"]))
-            ]
+            epochs = []
+            for number in range(len(metrics)):
+                dynamics = Dynamics(row, label, probability[number], correct[number])
+                epochs.append(Epoch(number, metrics[number], dynamics, seconds=seconds[number]))
             return SavedSeed(epochs, file.get_tensor("state"), file.get_tensor("best_weights"))

@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from rashomon.models.architectures import find_architecture
 from rashomon.models.classifier import Classifier
-from rashomon.models.config import make_config
+from rashomon.models.config import ClassifierConfig, make_config
+from rashomon.models.devices import best_device, fp32_products
 from rashomon.models.encoders import vocabulary
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer, reads_ahead, require_embeddings
 from rashomon.models.encoders.snapshots import Snapshot, take_snapshot
-from rashomon.models.inference import best_device, text_vectors
+from rashomon.models.inference import text_vectors
 from rashomon.models.tokens import Inputs, tokenise, unknown_share
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Model, Recipe, digest
-from rashomon.spec.records import ROW_COLUMNS, Corpus
+from rashomon.spec.records import ROW_COLUMNS, Corpus, Split
 from rashomon.tasks import Task, make_task
 
 NOTABLE_UNKNOWN_SHARE = 0.01
@@ -26,10 +29,11 @@ NOTABLE_UNKNOWN_SHARE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class TrainingSetup:
-    """Complete in itself, so a worker that is sent one needs no files and no Hub."""
+    """The tokenised corpus and the pretrained model. A worker that is sent one needs no files and no Hub."""
 
     corpus: Corpus
     inputs: Mapping[str, Inputs]
+    """By split."""
     pretrained: Classifier
     """On the host, with only the word embeddings in `token_ids`. Never trained itself."""
     token_ids: Tensor
@@ -37,6 +41,8 @@ class TrainingSetup:
     """Changes with any row, label, token or pretrained weight, and with the order of rows."""
     snapshot: Snapshot
     """The encoder's files as they were when it was loaded."""
+    adaptation: Inputs | None = None
+    """The corpus's adaptation ratings, if it has any."""
 
     @property
     def tags(self) -> dict[str, str | None]:
@@ -57,42 +63,82 @@ class TrainingSetup:
 
 
 def prepare(corpus: Corpus, model: Model) -> TrainingSetup:
-    tokenizer, limit = load_tokenizer(model.encoder)
+    """Load the encoder of a recipe's `model` section, check that it suits the corpus, and tokenise."""
+    architecture = find_architecture(model.architecture)
+    if model.frozen and architecture.annotator_tokens:
+        raise UserError(f"{architecture.name} works inside the encoder, so model.frozen must be false.")
+    tokenizer, length_limit = load_tokenizer(model.encoder)
     encoder = load_encoder(model.encoder)
     snapshot = take_snapshot(model.encoder, tokenizer, encoder)
-    size = len(vocabulary.word_table(encoder).weight)
-    require_embeddings(tokenizer, size)
-    train = corpus.splits["train"]
-    if (train.rows["context"] != "").any() and not reads_ahead(encoder):
+    embeddings = len(vocabulary.word_table(encoder).weight)
+    require_embeddings(tokenizer, embeddings)
+    _require_context_is_read(corpus, encoder)
+    corpus = _note_unknown_tokens(corpus, tokenizer)
+
+    config = make_config(architecture, corpus, tokenizer, embeddings, min(model.max_length, length_limit))
+    splits = dict(corpus.splits)
+    if corpus.adaptation is not None and len(corpus.adaptation.rows):
+        splits["adaptation"] = corpus.adaptation
+    inputs = {name: tokenise(tokenizer, config, split.rows) for name, split in splits.items()}
+    used_ids = torch.cat([tokenised.sequences.ids.unique() for tokenised in inputs.values()])
+    token_ids = vocabulary.narrow(encoder, used_ids, config.new_tokens)
+    key = _key(corpus, splits, inputs, encoder, config, model.frozen)
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)  # Each seed keeps those of the head's weights that are fixed.
+        classifier = Classifier(encoder, config)
+    if model.frozen:
+        classifier.to(best_device())
+        with fp32_products(tf32=False):
+            for name, tokenised in inputs.items():
+                inputs[name] = replace(tokenised, vectors=text_vectors(classifier, tokenised))
+        classifier.encoder = None
+    adaptation = inputs.pop("adaptation", None)
+    return TrainingSetup(corpus, inputs, classifier.cpu(), token_ids, key, snapshot, adaptation)
+
+
+def _require_context_is_read(corpus: Corpus, encoder: PreTrainedModel) -> None:
+    has_context = (corpus.splits["train"].rows["context"] != "").any()
+    if has_context and not reads_ahead(encoder):
         raise UserError(
             "model.encoder is a decoder: it reads from left to right, and would never see the context, "
             "which follows the text. Set data.context to 0, or choose an encoder such as RoBERTa."
         )
-    unknown = unknown_share(tokenizer, train.rows["text"])
-    if unknown >= NOTABLE_UNKNOWN_SHARE:
-        note = (
-            f"{unknown:.0%} of the training texts' tokens are unknown to the encoder, which cannot tell them "
-            "apart. Set model.encoder to one that knows this language, script or set of emoji."
-        )
-        corpus = replace(corpus, notes=(*corpus.notes, note))
-    config = make_config(model.architecture, train, tokenizer, size, min(model.max_length, limit))
-    inputs = {name: tokenise(tokenizer, config, split.rows) for name, split in corpus.splits.items()}
-    used = torch.cat([split.sequences.ids.unique() for split in inputs.values()])
-    token_ids = vocabulary.narrow(encoder, used, config.new_tokens)
-    classifier = Classifier(encoder, config)
+
+
+def _note_unknown_tokens(corpus: Corpus, tokenizer: PreTrainedTokenizerBase) -> Corpus:
+    unknown = unknown_share(tokenizer, corpus.splits["train"].rows["text"])
+    if unknown < NOTABLE_UNKNOWN_SHARE:
+        return corpus
+    note = (
+        f"{unknown:.0%} of the training texts' tokens are unknown to the encoder, which cannot tell them "
+        "apart. Set model.encoder to one that knows this language, script or set of emoji."
+    )
+    return replace(corpus, notes=(*corpus.notes, note))
+
+
+def _key(
+    corpus: Corpus,
+    splits: Mapping[str, Split],
+    inputs: Mapping[str, Inputs],
+    encoder: PreTrainedModel,
+    config: ClassifierConfig,
+    frozen: bool,
+) -> str:
+    """Stored sweeps and checkpoints are found by this, so for the same work it must never change."""
     arrays = [parameter.detach().numpy() for parameter in encoder.parameters()]
-    for name, split in corpus.splits.items():
-        arrays += [
-            pd.util.hash_pandas_object(split.rows[list(ROW_COLUMNS)]).to_numpy(),
-            inputs[name].sequences.ids.numpy(),
-        ]
+    for name, split in splits.items():
+        arrays.append(pd.util.hash_pandas_object(split.rows[list(ROW_COLUMNS)]).to_numpy())
+        arrays.append(inputs[name].sequences.ids.numpy())
     checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
-    fingerprints = [split.fingerprint for split in corpus.splits.values()]
-    key = digest(checksums, fingerprints, corpus.task, corpus.labels, vars(config), model.frozen)
-    if model.frozen:
-        classifier.to(best_device())
-        inputs = {
-            name: replace(split, vectors=text_vectors(classifier, split)) for name, split in inputs.items()
-        }
-        classifier.encoder = None
-    return TrainingSetup(corpus, inputs, classifier.cpu(), token_ids, key, snapshot)
+    fingerprints = [split.fingerprint for split in splits.values()]
+    # The configuration's other fields follow from these and from the rows.
+    settings = {
+        "architecture": config.architecture,
+        "outputs": config.outputs,
+        "max_length": config.max_length,
+        "annotators": config.annotators,
+        "prefixes": config.prefixes,
+        "panel": config.panel,
+    }
+    return digest(checksums, fingerprints, corpus.task, corpus.labels, settings, frozen)

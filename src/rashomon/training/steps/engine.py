@@ -128,7 +128,7 @@ class Engine:
     def _seconds_for_each_seed(self, steps: list[Step]) -> float:
         """Times a few batches on all the steps at once, with learning rates of zero."""
         batch = np.random.default_rng(0).integers(len(steps[0].targets), size=self.recipe.train.batch_size)
-        plan = Plan(np.tile(batch, (8, 1)), np.zeros((8, 2)), 0, 0.0, 1.0, 0)
+        plan = Plan.idle(np.tile(batch, (8, 1)))
         _run_in_turns(steps, plan)  # Captures the graphs, which is not to be timed.
         start = time.perf_counter()
         _run_in_turns(steps, plan)

@@ -29,10 +29,17 @@ class SideStream:
 
 
 class SideLinear(nn.Module):
-    def __init__(self, original: nn.Linear, weight_slot: Tensor, bias_slot: Tensor, side: SideStream) -> None:
+    """Stands in for `original`, and writes its gradients into the slots, which are views of the flat one."""
+
+    def __init__(
+        self, original: nn.Linear, weight_slot: Tensor, bias_slot: Tensor | None, side: SideStream
+    ) -> None:
         super().__init__()
-        self.weight, self.bias = original.weight.detach(), original.bias.detach()
-        self.weight_slot, self.bias_slot, self.side = weight_slot, bias_slot, side
+        self.weight = original.weight.detach()
+        self.bias = None if original.bias is None else original.bias.detach()
+        self.weight_slot = weight_slot
+        self.bias_slot = bias_slot
+        self.side = side
 
     def forward(self, x: Tensor) -> Tensor:
         return _Linear.apply(x, self)
@@ -47,11 +54,13 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        layer, (x,) = context.layer, context.saved_tensors
-        x, upstream = x.flatten(0, -2), gradients[0].flatten(0, -2)
+        layer = context.layer
+        x = context.saved_tensors[0].flatten(0, -2)  # (tokens, inputs)
+        upstream = gradients[0].flatten(0, -2)  # (tokens, outputs)
         layer.side.in_use += [x, upstream]
         layer.side.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(layer.side.stream):
             torch.mm(upstream.T, x, out=layer.weight_slot)
-            torch.sum(upstream, dim=0, out=layer.bias_slot)
+            if layer.bias_slot is not None:
+                torch.sum(upstream, dim=0, out=layer.bias_slot)
         return gradients[0] @ layer.weight, None

@@ -124,7 +124,7 @@ def _measure_metrics(held_out: HeldOut, metrics: Sequence[Metric]) -> dict[str, 
     for metric in metrics:
         by_terms[metric.terms].append(metric)
 
-    measured = {}
+    measured: dict[str, Measurement] = {}
     for terms, sharing in by_terms.items():
 
         def score(sums: np.ndarray, sharing: Sequence[Metric] = sharing) -> np.ndarray:

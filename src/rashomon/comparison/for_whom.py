@@ -98,7 +98,7 @@ def slice_columns(rows: pd.DataFrame, by: Sequence[str], traits: pd.DataFrame | 
 
 
 def column_slices(scored: HeldOut, columns: SliceColumns, alpha: float) -> dict[str, Slice]:
-    slices = {}
+    slices: dict[str, Slice] = {}
     for name in columns.values:
         found = _slices(scored, columns.values[name], alpha, name, is_trait=name in columns.traits)
         slices |= {f"{name}={one.value}": one for one in found}

@@ -19,7 +19,7 @@ BORROWED_TEXTS = 10
 
 
 def annotator_tests(measured: Measurement) -> Tests:
-    """The verdict's test for each annotator, with a moderated variance (Smyth, 2004)."""
+    """The verdict's test for each annotator, with a moderated variance."""
     tested = measured.texts >= MIN_RATINGS
     if not tested.any():
         return t_tests(measured, MIN_RATINGS)
@@ -43,8 +43,8 @@ def annotator_tests(measured: Measurement) -> Tests:
 def q_values(p_values: np.ndarray, alpha: float) -> np.ndarray:
     """Benjamini and Hochberg's q values, scaled by the estimated share of people with no change.
 
-    That share is Storey's estimate with its threshold at alpha, which stays safe when people share texts and
-    seeds (Blanchard and Roquain, 2009). NaN is no test, and costs nothing.
+    That share is Storey's estimate with its threshold at alpha, since a higher one is unsafe when people
+    share texts and seeds. NaN is no test, and costs nothing.
     """
     from scipy.stats import false_discovery_control  # Half a second to import.
 

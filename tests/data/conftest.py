@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from rashomon.data.corpus import load_corpus
@@ -34,3 +35,17 @@ def ratings():
 def values(tmp_path):
     write_valueeval24(tmp_path / "values", documents=20)
     return tmp_path / "values"
+
+
+@pytest.fixture
+def examples():
+    """All of a corpus's rows in one table, each with its `split` and the list of its `labels`."""
+
+    def examples(corpus):
+        tables = []
+        for name, split in corpus.splits.items():
+            labels = [[corpus.labels[output] for output in row.nonzero()[0]] for row in split.targets]
+            tables.append(split.rows.assign(split=name, labels=labels))
+        return pd.concat(tables, ignore_index=True)
+
+    return examples

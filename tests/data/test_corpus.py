@@ -9,6 +9,7 @@ from rashomon.data.corpus import load_corpus
 from rashomon.data.identity import example_ids, make_split
 from rashomon.data.splits import divide
 from rashomon.data.upsampling import upsampled_rows
+from rashomon.spec.cells import join_parts, split_parts, tidy
 from rashomon.spec.data import Data, SplitPaths
 from rashomon.spec.errors import UserError
 
@@ -275,3 +276,59 @@ def test_a_row_with_any_chosen_label_appears_factor_times_in_all(load):
 def test_annotators_that_pandas_saved_as_floats_keep_their_names(load, names, expected):
     corpus = load(cycling("x", "y", rows=20).merge(pd.Series(names, name="who"), "cross"), annotator="who")
     assert set(corpus.splits["train"].rows["annotator"]) == expected
+
+
+def test_slices_are_kept_beside_the_rows_and_change_nothing_else(load, ratings):
+    plain = load(ratings.assign(secret="s"), annotator="annotator")
+    sliced = load(ratings.assign(secret="s"), annotator="annotator", slices=["planted"])
+    for name, split in sliced.splits.items():
+        assert split.rows.drop(columns="slice:planted").equals(plain.splits[name].rows)
+        assert split.rows["slice:planted"].equals(split.rows["annotator"].str[:-3].rename("slice:planted"))
+        assert split.fingerprint == plain.splits[name].fingerprint
+    assert list(plain.splits["train"].rows) == ["id", "text", "context", "annotator", "group"]
+
+
+def test_a_majority_vote_keeps_only_the_slices_on_which_a_texts_ratings_agree(load, ratings):
+    table = ratings.assign(start=ratings["text"].str[0])
+    rows = load(table, slices=["start", "annotator"], majority_vote=True).splits["train"].rows
+    assert rows["slice:start"].tolist() == [text[0] for text in rows["text"]]
+    assert set(rows["slice:annotator"]) == {""}
+
+
+def test_every_part_of_a_text_counts_in_its_id_and_in_whether_it_was_seen(load):
+    content = "a,b,label,part\nx,,1,train\nab,c,0,train\n,,0,train\n,x,1,dev\na,bc,0,dev\nAB,c,0,test\n"
+    corpus = load(content, text=["a", "b"], split_column="part")
+    assert sorted(map(split_parts, corpus.splits["validation"].rows["text"])) == [["", "x"], ["a", "bc"]]
+    assert not members(corpus)["train"] & members(corpus)["validation"]
+    shares = [corpus.counts[f"{name}_texts_seen_share"] for name in ("validation", "test")]
+    assert shares == [0, 1] and corpus.counts["empty_texts"] == 1
+
+
+def test_tidying_a_joined_text_keeps_its_empty_parts():
+    joined = join_parts([pd.Series([""]), pd.Series(["a\u2029b"]), pd.Series([""])])
+    assert split_parts(tidy(" " + joined + "\r\n")[0]) == ["", "a\nb", ""]
+
+
+def test_new_annotators_rate_new_texts_and_adapt_on_training_texts(load):
+    table = cycling("x", "y", rows=50).merge(pd.Series([f"p{n}" for n in range(10)], name="who"), "cross")
+    corpus = load(table, annotator="who", split="new_annotators")
+    people, texts = members(corpus, "annotator"), members(corpus, "text")
+    assert [len(names) for names in people.values()] == [6, 2, 2] and len(set.union(*people.values())) == 10
+    assert texts == members(load(table, annotator="who"), "text")
+
+    adaptation = corpus.adaptation.rows
+    assert adaptation["annotator"].tolist() == sorted([*people["validation"], *people["test"]] * 20)
+    assert set(adaptation["text"]) <= texts["train"]
+    assert corpus.adaptation.targets[:, 1].tolist() == [int(text[1:]) % 2 for text in adaptation["text"]]
+    assert load(table[::-1], annotator="who", split="new_annotators").adaptation.rows.equals(adaptation)
+    assert corpus.counts["rows_between_splits"] == 500 - 6 * 30 - 2 * 2 * 10 - 4 * 20
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_three_annotators_get_a_given_split_each_and_never_adapt_on_a_scored_text(load, seed):
+    texts = cycling("x", "y").assign(part=["train"] * 16 + ["dev"] * 4 + ["test"] * 4)
+    texts.loc[23, "text"] = "T0"
+    table = texts.merge(pd.Series(["p", "q", "r"], name="who"), "cross")
+    corpus = load(table, annotator="who", split="new_annotators", split_column="part", split_seed=seed)
+    assert sorted(map(list, members(corpus, "annotator").values())) == [["p"], ["q"], ["r"]]
+    assert set(corpus.adaptation.rows["text"]) == {f"t{n}" for n in range(1, 16)}

@@ -1,198 +1,260 @@
-"""From a recipe's `data` section to a corpus: read, filter, split, label, and say what happened."""
-
-from dataclasses import replace
+"""From a recipe's `data` section to a corpus: read, filter, label, split, and say what happened."""
 
 import numpy as np
 import pandas as pd
 
 from rashomon.data.findings import Findings, place, refuse
+from rashomon.data.gold import Gold, from_columns, read_gold
 from rashomon.data.identity import example_ids, gold_names, make_split
-from rashomon.data.labels import Gold, from_columns, from_names
+from rashomon.data.idle_keys import refuse_idle_keys, refuse_if_set
 from rashomon.data.limits import MAX_ANNOTATORS, require_at_most
 from rashomon.data.readers import sources, valueeval
 from rashomon.data.seen import one_form, seen_share, text_keys
-from rashomon.data.splits import divide
+from rashomon.data.splits import ADAPTATION, UNUSED, divide, hold_out_annotators, in_sample, seeded_draws
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.records import SPLITS, Corpus, Split, TaskKind
+from rashomon.spec.records import ADAPTATION_RATINGS, SLICE_PREFIX, SPLITS, Corpus, Split
 
 
-def load_corpus(data: Data) -> Corpus:
-    data, findings = sources.with_defaults(data), Findings()
-    _refuse_idle_keys(data)
+def load_corpus(data: Data, rows: int | None = None) -> Corpus:
+    """Read the examples that a recipe's `data` section describes, and split them.
+
+    Args:
+        data: The section.
+        rows: Read only this many rows of each table, to try a reading quickly.
+
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from rashomon.data.synthetic import annotated_corpus
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder) / "ratings.csv"
+    ...     annotated_corpus(texts=50).to_csv(path, index=False)
+    ...     corpus = load_corpus(Data(path=str(path), annotator="annotator"))
+    >>> corpus.labels, len(corpus.splits["train"].rows)
+    (('negative', 'neutral', 'positive'), 150)
+    """
+    data = sources.with_defaults(data)
+    refuse_idle_keys(data)
+    findings = Findings()
     if data.format in valueeval.EDITIONS:
         source = valueeval.read_source(data, findings)
-        # The official scores count every row, so none may go.
-        findings.add("empty_texts_kept", (source.rows["text"] == "").sum(), "Rows kept with an empty text")
-        rows = source.rows
+        ratings = source.rows  # The official scores count every row, so none may go.
+        findings.add("empty_texts_kept", (ratings["text"] == "").sum(), "Rows kept with an empty text")
     else:
-        source = sources.read_source(data, findings)
-        rows = _filtered(source.rows, data, findings)
-    gold = _gold(rows, source.task, data, findings)
+        source = sources.read_source(data, findings, rows)
+        ratings = _usable(source.rows, data, findings)
+
+    label_columns = [name for name in ratings if name.startswith(sources.LABEL_PREFIX)]
+    label_cells = ratings[label_columns].rename(columns=lambda name: name.removeprefix(sources.LABEL_PREFIX))
+    if source.task:
+        gold = from_columns(label_cells, source.task)
+    else:
+        gold = read_gold(label_cells, (ratings["split"] == "test").to_numpy(), data, findings)
+
     # Rows with no label are left out after splitting, so that gaps in a label column move no other row.
-    rows = rows.assign(split=_assigned(rows, gold, data))
-    splits = _splits(rows, gold, data, findings)
-    _describe(Corpus(gold.task, gold.labels, splits), findings)
+    ratings = ratings.drop(columns=label_columns).assign(
+        split=_assign_splits(ratings, gold, data), gold_row=np.arange(len(ratings))
+    )
+    ratings = _labelled_sample(ratings, gold, data, findings)
+    splits = _build_splits(ratings, gold, data, findings)
+    adaptation = None
+    if data.split == "new_annotators":
+        adaptation = _adaptation_ratings(ratings, gold, data, findings)
+
+    _count_repeats(splits, findings)
+    _count_gaps(Corpus(gold.task, gold.labels, splits), findings)
     if data.majority_vote:
-        splits["train"] = _voted(splits["train"], gold, findings)
+        splits["train"] = _majority_vote(splits["train"], gold, findings)
     findings.counts |= {f"{name}_rows": len(split.rows) for name, split in splits.items()}
-    return Corpus(gold.task, gold.labels, splits, findings.counts, tuple(findings.notes), data.text_columns)
+    return Corpus(
+        gold.task, gold.labels, splits, findings.counts, findings.notes, source.text_columns, adaptation
+    )
 
 
-def _refuse_idle_keys(data: Data) -> None:
-    idle = {}
-    if data.format in valueeval.EDITIONS:
-        used = {"format", "path", "encoding", "ratios", "split_seed"}
-        used |= {"context"} if data.format == "valueeval24" else set()
-        idle = {key: f"{data.format} has a fixed layout" for key in Data.model_fields if key not in used}
-    elif not data.group:
-        idle["context"] = "data.group does not name a column of documents"
-    if isinstance(data.label, tuple):
-        idle |= dict.fromkeys(("label_separator", "classes"), "data.label already lists a column a label")
-    if not data.annotator:
-        unannotated = ("min_ratings", "split") if data.split == "annotator" else ("min_ratings",)
-        idle = dict.fromkeys(unannotated, "data.annotator names no column") | idle
-    _refuse_set(data, idle)
-
-
-def _refuse_set(data: Data, idle: dict[str, str]) -> None:
-    for key, reason in idle.items():
-        if getattr(data, key) != Data.model_fields[key].default:
-            raise UserError(f"data.{key} cannot apply, because {reason}. Remove it.")
-
-
-def _filtered(rows: pd.DataFrame, data: Data, findings: Findings) -> pd.DataFrame:
+def _usable(rows: pd.DataFrame, data: Data, findings: Findings) -> pd.DataFrame:
+    """Without empty texts, copies of an id, and the rows of missing or rare annotators."""
     rows = findings.leave_out(rows, rows["text"] == "", "empty_texts", "Rows left out for an empty text")
     if data.id:
-        copies = rows.duplicated()
-        rows = findings.leave_out(
-            rows, copies, "repeated_ids", "Rows merged with an equal row of the same id"
-        )
-        if (clash := rows.duplicated(["split", "id"])).any():
-            first = place(rows["id"] == rows["id"][clash].iloc[0])
-            cure = "Make ids unique, or remove data.id; a column of text ids belongs in data.group."
-            refuse(rows["id"], clash, f"the id {{}} also names another example, at {first}. {cure}")
+        rows = _with_unique_ids(rows, findings)
     if data.annotator:
-        unknown = rows["annotator"] == ""
-        rows = findings.leave_out(rows, unknown, "empty_annotators", "Rows left out for an empty annotator")
-        ratings = rows["annotator"].value_counts()
-        few = ratings.index[ratings < (data.min_ratings or 1)]
-        cure = f"Check that {data.annotator!r} names people, or raise data.min_ratings."
-        require_at_most(MAX_ANNOTATORS, len(ratings) - len(few), "annotators", cure)
-        if len(few) == len(ratings) > 0:
-            raise UserError(
-                f"No annotator has {data.min_ratings} ratings; the most is {ratings.max()}. "
-                "Lower data.min_ratings."
-            )
-        what = f"Rows left out from annotators with fewer than {data.min_ratings} ratings"
-        rows = findings.leave_out(rows, rows["annotator"].isin(few), "rows_of_rare_annotators", what)
-        findings.counts |= {"annotators": len(ratings) - len(few), "annotators_left_out": len(few)}
+        rows = _of_frequent_annotators(rows, data, findings)
     if rows.empty:
         raise UserError(" ".join([f"{data.path} has no rows to train on.", *findings.notes]))
     return rows
 
 
-def _assigned(rows: pd.DataFrame, gold: Gold, data: Data) -> np.ndarray:
-    """Given splits stand. Without a validation split, one is taken from the training rows."""
-    split = rows["split"].to_numpy(dtype=object, copy=True)
-    given = set(rows["split"].unique()) | (
-        {"validation"} if getattr(data.path, "validation", None) else set()
-    )
-    if "validation" in given:
-        _refuse_set(data, dict.fromkeys(("split", "ratios", "split_seed"), "the splits are given"))
-    elif (free := split != "test").any():
-        ratios = data.ratios if "" in given else data.ratios[:2]
-        split[free] = divide(
-            rows[free], gold.targets[free], data.split == "annotator", ratios, data.split_seed
+def _with_unique_ids(rows: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    # Slices do not count, so that naming one changes no example.
+    copies = rows.duplicated([name for name in rows if not name.startswith(SLICE_PREFIX)])
+    rows = findings.leave_out(rows, copies, "repeated_ids", "Rows merged with an equal row of the same id")
+    clashes = rows.duplicated(["split", "id"])
+    if clashes.any():
+        first = place(rows.index, rows["id"] == rows["id"].iloc[clashes.to_numpy().argmax()])
+        cure = "Make ids unique, or remove data.id; a column of text ids belongs in data.group."
+        refuse(rows["id"], clashes, f"the id {{}} also names another example, at {first}. {cure}")
+    return rows
+
+
+def _of_frequent_annotators(rows: pd.DataFrame, data: Data, findings: Findings) -> pd.DataFrame:
+    is_anonymous = rows["annotator"] == ""
+    rows = findings.leave_out(rows, is_anonymous, "empty_annotators", "Rows left out for an empty annotator")
+    ratings_by = rows["annotator"].value_counts()
+    rare = ratings_by.index[ratings_by < (data.min_ratings or 1)]
+    kept = len(ratings_by) - len(rare)
+    cure = f"Check that {data.annotator!r} names people, or raise data.min_ratings."
+    require_at_most(MAX_ANNOTATORS, kept, "annotators", cure)
+    if len(rare) > 0 and kept == 0:
+        raise UserError(
+            f"No annotator has {data.min_ratings} ratings; the most is {ratings_by.max()}. "
+            "Lower data.min_ratings."
         )
-    return split
+    findings.counts |= {"annotators": kept, "annotators_left_out": len(rare)}
+    description = f"Rows left out from annotators with fewer than {data.min_ratings} ratings"
+    return findings.leave_out(rows, rows["annotator"].isin(rare), "rows_of_rare_annotators", description)
 
 
-def _gold(rows: pd.DataFrame, task: TaskKind | None, data: Data, findings: Findings) -> Gold:
-    cells = rows.filter(regex=f"^{sources.LABEL}").rename(
-        columns=lambda name: name.removeprefix(sources.LABEL)
-    )
-    if task:
-        return from_columns(cells, task)
-    gold = from_names(cells.iloc[:, 0], data.label_separator, data.classes, findings)
-    if not data.label_separator:
-        return gold
-    # An empty list is an answer, unless a given test split has nothing else.
-    test = (rows["split"] == "test").to_numpy()
-    withheld = test & gold.blank[test].all()
-    findings.add("empty_label_lists", (gold.blank & ~withheld).sum(), "Empty label cells read as no label")
-    return replace(gold, blank=withheld)
+def _assign_splits(rows: pd.DataFrame, gold: Gold, data: Data) -> np.ndarray:
+    """(rows,): each row's split. Given splits stand; without a validation split, training rows give one."""
+    splits = rows["split"].to_numpy(dtype=object, copy=True)
+    given = set(rows["split"].unique())
+    has_validation = "validation" in given or getattr(data.path, "validation", None)
+    to_divide = (rows["split"] != "test").to_numpy()
+    if not has_validation and to_divide.any():
+        ratios = data.ratios if "" in given else data.ratios[:2]
+        by_annotator = data.split == "annotator"
+        splits[to_divide] = divide(
+            rows[to_divide], gold.targets[to_divide], by_annotator, ratios, data.split_seed
+        )
+    if data.split == "new_annotators":
+        return hold_out_annotators(rows, splits, data.ratios, data.split_seed)
+    if has_validation:
+        idle = ["split", "ratios"] if data.sample else ["split", "ratios", "split_seed"]
+        refuse_if_set(data, idle, "the splits are given")
+    return splits
 
 
-def _splits(rows: pd.DataFrame, gold: Gold, data: Data, findings: Findings) -> dict[str, Split]:
-    test = (rows["split"] == "test").to_numpy()
-    withheld = test & gold.blank[test].all()
+def _labelled_sample(rows: pd.DataFrame, gold: Gold, data: Data, findings: Findings) -> pd.DataFrame:
+    """The rows that have a label, or are of a test split that has none; of those, `data.sample` texts."""
+    in_test = (rows["split"] == "test").to_numpy()
+    withheld = in_test & gold.unlabelled[in_test].all()
     findings.add("unlabelled_test_rows", withheld.sum(), "Test rows that have no labels and get no scores")
-    unlabelled = pd.Series(gold.blank & ~withheld, rows.index)
-    rows = rows.assign(at=np.arange(len(rows)), gold=gold_names(gold.targets, gold.labels))
-    rows = findings.leave_out(rows, unlabelled, "empty_labels", "Rows left out for an empty label")
+    is_gap = gold.unlabelled & ~withheld
+    rows = findings.leave_out(rows, is_gap, "empty_labels", "Rows left out for an empty label")
+    if not data.sample:
+        return rows
+    # Drawn after splitting, so that a text has the split that it has in the whole corpus.
+    units = rows["group"] if data.group and data.format != "lewidi" else text_keys(rows["text"])
+    is_drawn = in_sample(units, data.sample, data.split_seed)
+    findings.add("rows_outside_sample", (~is_drawn).sum(), "Rows left out by data.sample")
+    return rows[is_drawn]
+
+
+def _build_splits(rows: pd.DataFrame, gold: Gold, data: Data, findings: Findings) -> dict[str, Split]:
     splits = {}
     for name in SPLITS:
-        part = rows[(rows["split"] == name).to_numpy()].reset_index(drop=True)
+        part = rows[(rows["split"] == name).to_numpy()]
         if part.empty and name == "test":
-            findings.notes.append("There is no test split.")
+            findings.note("There is no test split.")
             continue
         if part.empty or not gold.labels:
             cure = "Give it labelled rows: more data, or other data.ratios."
             raise UserError(" ".join([f"The {name} split is empty. {cure}", *findings.notes]))
-        if (part["id"] == "").all():
-            # Repeats are numbered in an order of their own, not the file's.
-            part = part.sort_values(["gold", "context", "group"])
-            part["id"] = example_ids(part["text"].tolist(), part["annotator"].tolist())
-        part = part.sort_values("id")
-        targets = None if name == "test" and withheld.any() else gold.targets[part["at"]]
-        if name == "train" and gold.task == "multi_class" and part["gold"].nunique() < 2:
+        part = _in_order_of_ids(part, gold)
+        targets = gold.targets[part["gold_row"]]
+        if name == "train" and gold.has_one_class_a_row and targets.any(axis=0).sum() < 2:
             raise UserError(f"The training split has only one class of {data.label!r}. It needs two or more.")
-        splits[name] = make_split(part, targets, gold.labels)
+        is_withheld = gold.unlabelled[part["gold_row"]].any()
+        splits[name] = make_split(part, None if is_withheld else targets, gold.labels)
     return splits
 
 
-def _describe(corpus: Corpus, findings: Findings) -> None:
-    splits, labels = corpus.splits, corpus.labels
-    rows = pd.concat({name: split.rows[["text", "annotator"]] for name, split in splits.items()})
-    rows["text"] = text_keys(rows["text"])
-    pairs = rows.reset_index(level=0, names=["split", "row"])
-    repeats = pairs.duplicated()
-    what = "repeat an annotator's text" if (rows["annotator"] != "").any() else "repeat a text"
-    findings.add("repeats", repeats.sum(), f"Rows that {what} within a split, all kept")
-    shared = rows.duplicated().to_numpy() & ~repeats.to_numpy()
-    findings.add(
-        "repeats_across_splits", shared.sum(), f"Held-out rows that {what} of an earlier split, all kept"
+def _in_order_of_ids(rows: pd.DataFrame, gold: Gold) -> pd.DataFrame:
+    """Sorted, so that shuffling a file does not change training. Rows without ids get them first."""
+    rows = rows.reset_index(drop=True)
+    if (rows["id"] == "").all():
+        rows["id"] = example_ids(rows["text"].tolist(), rows["annotator"].tolist())
+        # Repeats are numbered again, in an order that their content gives and not the file.
+        first_ids = rows["id"].str.replace(r"-\d+$", "", regex=True)
+        repeats = rows[first_ids.isin(first_ids[first_ids != rows["id"]].unique())]
+        slices = [name for name in rows if name.startswith(SLICE_PREFIX)]
+        repeats = repeats.assign(gold=gold_names(gold.targets[repeats["gold_row"]], gold.labels))
+        repeats = repeats.sort_values(["gold", "context", "group", *slices])
+        if not repeats.empty:
+            rows.loc[repeats.index, "id"] = example_ids(
+                repeats["text"].tolist(), repeats["annotator"].tolist()
+            )
+    return rows.sort_values("id")
+
+
+def _adaptation_ratings(rows: pd.DataFrame, gold: Gold, data: Data, findings: Findings) -> Split:
+    """The first few of each held-out annotator's ratings of training texts, in a seeded order."""
+    held_out_people = rows["annotator"][rows["split"].isin(SPLITS[1:]).to_numpy()].unique()
+    is_offered = (rows["split"] == ADAPTATION) & rows["annotator"].isin(held_out_people)
+    offered = _in_order_of_ids(rows[is_offered.to_numpy()], gold)
+    offered = offered.assign(draw=seeded_draws(data.split_seed, offered["id"]))
+    chosen = offered.sort_values(["annotator", "draw"]).groupby("annotator").head(ADAPTATION_RATINGS)
+
+    description = "Ratings by held-out annotators that a model may adapt to, and that are never scored"
+    findings.add("adaptation_rows", len(chosen), description)
+    unused = rows["split"].isin([ADAPTATION, UNUSED]).sum() - len(chosen)
+    description = "Rows left out because their annotator and their text are in different splits"
+    findings.add("rows_between_splits", unused, description)
+    return make_split(chosen, gold.targets[chosen["gold_row"]], gold.labels)
+
+
+def _count_repeats(splits: dict[str, Split], findings: Findings) -> None:
+    rows = pd.concat(
+        [split.rows[["text", "annotator"]].assign(split=name) for name, split in splits.items()],
+        ignore_index=True,
     )
-    train = splits["train"].rows
-    for name, split in splits.items():
+    rows["text"] = text_keys(rows["text"])
+    within_split = rows.duplicated()
+    across_splits = rows.duplicated(["text", "annotator"]) & ~within_split
+    what = "repeat an annotator's text" if (rows["annotator"] != "").any() else "repeat a text"
+    findings.add("repeats", within_split.sum(), f"Rows that {what} within a split, all kept")
+    description = f"Held-out rows that {what} of an earlier split, all kept"
+    findings.add("repeats_across_splits", across_splits.sum(), description)
+
+
+def _count_gaps(corpus: Corpus, findings: Findings) -> None:
+    """What would mislead a reader of the scores: seen texts, unknown annotators and missing labels."""
+    known_annotators = corpus.splits["train"].rows["annotator"].unique()
+    for name, split in corpus.splits.items():
         if name != "train":
             seen = seen_share(corpus, name)
             findings.counts[f"{name}_texts_seen_share"] = seen
             if seen:
-                findings.notes.append(f"{seen:.1%} of {name} rows have a text that is also in training.")
-            unseen = ~split.rows["annotator"].isin(train["annotator"].unique())
-            what = f"{name.capitalize()} rows by annotators with no training row"
-            findings.add(f"{name}_rows_of_unseen_annotators", unseen.sum(), what)
+                findings.note(f"{seen:.1%} of {name} rows have a text that is also in training.")
+            is_unknown = ~split.rows["annotator"].isin(known_annotators)
+            description = f"{name.capitalize()} rows by annotators with no training row"
+            findings.add(f"{name}_rows_of_unseen_annotators", is_unknown.sum(), description)
         if split.targets is not None:
-            missing = [labels[index] for index in np.flatnonzero(split.targets.sum(axis=0) == 0)]
+            missing = [corpus.labels[output] for output in np.flatnonzero(~split.targets.any(axis=0))]
             listed = ", ".join(map(repr, missing[:10])) + (", ..." if len(missing) > 10 else "")
             findings.add(f"{name}_missing_labels", len(missing), f"Labels with no {name} row ({listed})")
 
 
-def _voted(train: Split, gold: Gold, findings: Findings) -> Split:
+def _majority_vote(train: Split, gold: Gold, findings: Findings) -> Split:
     """One row a text. A tie goes to the class that is commoner in training, or to a label's presence."""
     ratings = train.rows.assign(text=one_form(train.rows["text"]))
-    keys = [ratings["text"], ratings["context"]]
-    shares = pd.DataFrame(train.targets).groupby(keys).mean().to_numpy()
-    if gold.task == "multi_class":
-        leading = shares == shares.max(axis=1, keepdims=True)
-        winner = (leading * (1 + shares.sum(axis=0))).argmax(axis=1)
-        targets, tied = np.eye(len(gold.labels))[winner], leading.sum(axis=1) > 1
+    by_text = pd.DataFrame(train.targets).groupby([ratings["text"], ratings["context"]])
+    shares = by_text.mean().to_numpy()  # (texts, labels)
+    if gold.has_one_class_a_row:
+        is_leading = shares == shares.max(axis=1, keepdims=True)
+        winners = np.where(is_leading, 1 + shares.sum(axis=0), 0).argmax(axis=1)
+        targets = np.eye(len(gold.labels))[winners]
+        is_tied = is_leading.sum(axis=1) > 1
     else:
-        targets, tied = shares >= 0.5, (shares == 0.5).any(axis=1)
+        targets = shares >= 0.5
+        is_tied = (shares == 0.5).any(axis=1)
+
     rows = ratings.drop_duplicates(["text", "context"]).sort_values(["text", "context"])
+    # A slice that differs among a text's ratings, such as the annotator's age, is not the text's own.
+    for name in rows:
+        if name.startswith(SLICE_PREFIX):
+            values_in_text = ratings.groupby(["text", "context"])[name].nunique().to_numpy()
+            rows[name] = rows[name].where(values_in_text == 1, "")
     rows = rows.assign(annotator="", id=example_ids(rows["text"], [""] * len(rows)))
     findings.add("rows_merged_by_vote", len(train.rows) - len(rows), "Training rows merged by majority vote")
-    findings.add("tied_votes", tied.sum(), "Training texts with a tied vote")
+    findings.add("tied_votes", is_tied.sum(), "Training texts with a tied vote")
     return make_split(rows, targets, gold.labels)

@@ -1,36 +1,61 @@
 """What reading finds: counts to report, and faults to refuse with their file and line."""
 
-from dataclasses import dataclass, field
-
+import numpy as np
 import pandas as pd
 
 from rashomon.spec.errors import UserError
 
 
-@dataclass
 class Findings:
-    counts: dict[str, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    """Collects what happened to the rows, as counts for the run's log and as sentences for people."""
 
-    def add(self, name: str, count: int, what: str) -> None:
-        self.counts[name] = int(count)
+    def __init__(self) -> None:
+        self.counts: dict[str, float] = {}
+        self._sentences: dict[str, str] = {}
+        self._descriptions: dict[str, str] = {}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._sentences.values())
+
+    def note(self, sentence: str) -> None:
+        self._sentences[sentence] = sentence
+
+    def add(self, name: str, count: int, description: str) -> None:
+        """Add to a count, which several files may share. It gets a note unless it is zero."""
+        self.counts[name] = self.counts.get(name, 0) + int(count)
         if count:
-            self.notes.append(f"{what}: {count:,}.")
+            first_description = self._descriptions.setdefault(name, description)
+            self._sentences[name] = f"{first_description}: {self.counts[name]:,}."
 
-    def leave_out(self, rows: pd.DataFrame, unwanted: pd.Series, name: str, what: str) -> pd.DataFrame:
-        self.add(name, unwanted.sum(), f"{what} (first at {place(unwanted)})" if unwanted.any() else what)
-        return rows[~unwanted.to_numpy()]
+    def leave_out(
+        self, rows: pd.DataFrame, unwanted: pd.Series | np.ndarray, name: str, description: str
+    ) -> pd.DataFrame:
+        """The rows without the unwanted ones, which are counted."""
+        marks = np.asarray(unwanted)
+        if not marks.any():
+            self.add(name, 0, description)
+            return rows
+        self.add(name, marks.sum(), f"{description} (first at {place(rows.index, marks)})")
+        return rows[~marks]
 
 
-def place(marked: pd.Series) -> str:
-    """Where the first marked row stands, from the index that `read_table` gives."""
-    *_, source, number = marked.index[marked.to_numpy().argmax()]
+def place(index: pd.Index, marked: pd.Series | np.ndarray) -> str:
+    """Where the first marked row stands, such as `a.csv, line 7`, from the index that `read_table` gives."""
+    *_, source, number = index[int(np.asarray(marked).argmax())]
     return f"{source} {number}"
 
 
-def refuse(cells: pd.Series, faulty: pd.Series, problem: str) -> None:
-    """Raise for the first faulty cell, if there is one. It replaces `{}` in `problem`."""
-    if faulty.any():
-        cell = str(cells.iloc[faulty.to_numpy().argmax()])
-        others = f" Rows like it: {faulty.sum() - 1:,} more." if faulty.sum() > 1 else ""
-        raise UserError(f"{place(faulty)}: {problem.replace('{}', repr(cell[:80]), 1)}{others}")
+def refuse(cells: pd.Series, faulty: pd.Series | np.ndarray, problem: str) -> None:
+    """Raise a UserError for the first faulty cell, if there is one. The cell replaces `{}` in `problem`."""
+    marks = np.asarray(faulty)
+    if not marks.any():
+        return
+    cell = str(cells.iloc[int(marks.argmax())])
+    message = f"{place(cells.index, marks)}: {problem.replace('{}', repr(cell[:80]), 1)}"
+    others = int(marks.sum()) - 1
+    if others == 1:
+        message += " One more row has the same problem."
+    elif others > 1:
+        message += f" Another {others:,} rows have the same problem."
+    raise UserError(message)

@@ -7,7 +7,7 @@ MAX_WORKBOOK_BYTES = 200_000_000
 MAX_EXPANSION = 100
 """How many times its size a packed file may unpack to. Text packs about four to one."""
 SMALL_UNPACKED_BYTES = 1_000_000_000
-"""A .gz file may unpack to this much, however tightly it is packed."""
+"""A .gz or Parquet file may unpack to this much, however tightly it is packed."""
 MAX_LINE_CHARACTERS = 20_000_000
 MAX_ROWS = 5_000_000
 MAX_LABELS = 1_000

@@ -6,6 +6,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from rashomon.spec.cells import PART_SEPARATOR, split_parts
 from rashomon.spec.records import Corpus
 
 # The soft hyphen, zero-width spaces and joiners, marks of direction, and variation selectors.
@@ -60,6 +61,9 @@ def rated_in_training(rows: pd.DataFrame, corpus: Corpus) -> np.ndarray:
 
 
 def _key(text: str) -> str:
+    if PART_SEPARATOR in text:
+        # The same words in another column make another text.
+        return PART_SEPARATOR.join(map(_key, split_parts(text)))
     if not text.isascii():
         # Folding can undo a normal form, so Unicode's caseless match normalises before and after it.
         folded = unicodedata.normalize("NFKD", _INVISIBLE.sub("", text)).casefold()

@@ -19,11 +19,13 @@ def upsampled_rows(corpus: Corpus, labels: Sequence[str], factor: int) -> np.nda
 
 
 def _outputs(corpus: Corpus, label: str) -> list[int]:
+    """The outputs that a label stands for. A human value stands for its attained and its constrained one."""
     names = {name: [index] for index, name in enumerate(corpus.labels)}
     if corpus.task == "attained_constrained":
         values = (name.removesuffix(" attained") for name in corpus.labels[::2])
         names |= {value: [2 * index, 2 * index + 1] for index, value in enumerate(values)}
-    outputs = names.get(label) or {label_key(name): at for name, at in names.items()}.get(label_key(label))
+    by_key = {label_key(name): outputs for name, outputs in names.items()}
+    outputs = names.get(label) or by_key.get(label_key(label))
     if outputs is None:
         raise UserError(f"upsampling.labels: the data has no label {label!r}. {nearest(label, names)}")
     return outputs

@@ -10,6 +10,10 @@ if TYPE_CHECKING:
 
 PART_SEPARATOR = "\u2029"
 """Unicode's paragraph separator. It stands between the parts of a text that has several columns."""
+LOOKALIKES = str.maketrans("\u00a0\u2007\u202f\u3000", " " * 4) | {
+    0xFF10 + n: ord("0") + n for n in range(10)
+}
+"""For `str.translate`: non-breaking and ideographic spaces, and full-width digits, to their plain forms."""
 
 # All of Unicode's white space but PART_SEPARATOR, which at either end of a text marks an empty part.
 _TRIMMED = "".join(chr(code) for code in range(0x3001) if chr(code).isspace()).replace(PART_SEPARATOR, "")
@@ -28,6 +32,13 @@ def tidy(column: pd.Series) -> pd.Series:
     if not is_ascii.all():
         column[~is_ascii] = column[~is_ascii].str.normalize("NFC").array
     return column.str.strip(_TRIMMED)
+
+
+def tidy_names(column: pd.Series) -> pd.Series:
+    """Ids as they look: a non-breaking space is a space, and a full-width digit is a digit."""
+    if column.str.isascii().all():
+        return column
+    return column.str.translate(LOOKALIKES)
 
 
 def join_parts(parts: Sequence[pd.Series]) -> pd.Series:

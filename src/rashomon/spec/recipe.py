@@ -156,7 +156,12 @@ class Recipe(Section):
     def settings(self) -> dict[str, Any]:
         """What shapes one training, by dotted key, as it is logged."""
         content = self.model_dump_json(exclude={"name", "search", "sweep"}, exclude_none=True)
-        return flatten(json.loads(redact(content)))
+        sections = json.loads(redact(content))
+        # These are keyed by the user's own columns and labels, which MLflow may not accept in a key.
+        for key in ("wide", "keep", "drop", "label_names"):
+            if isinstance(sections["data"].get(key), dict):
+                sections["data"][key] = json.dumps(sections["data"][key], ensure_ascii=False)
+        return flatten(sections)
 
     def replace(self, overrides: Overrides) -> "Recipe":
         """A copy with dotted keys, such as `train.epochs`, set."""
@@ -213,7 +218,10 @@ def anchor(overrides: Overrides, folder: Path) -> dict[str, Any]:
         return str(local.resolve()) if is_path else value
 
     paths = ("data.path", "model.encoder", "search.model.encoder")
-    return {key: absolute(value) if key.startswith(paths) else value for key, value in overrides.items()}
+    anchored = {key: absolute(value) if key.startswith(paths) else value for key, value in overrides.items()}
+    if isinstance(names_file := anchored.get("data.label_names"), str):
+        anchored["data.label_names"] = absolute(names_file)
+    return anchored
 
 
 def _override(content: dict[str, Any], overrides: Overrides) -> dict[str, Any]:

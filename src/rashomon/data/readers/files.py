@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -29,6 +30,7 @@ def suffix(path: Path) -> str:
 
 
 def require_file(path: Path) -> None:
+    """Refuse a file that is missing or too large, before any time is spent on its rows."""
     if not path.is_file():
         raise UserError(f"{path} is a folder; name a file." if path.is_dir() else f"There is no file {path}.")
     limit = MAX_WORKBOOK_BYTES if suffix(path) == ".xlsx" else MAX_BYTES
@@ -41,13 +43,15 @@ def require_file(path: Path) -> None:
             _check_workbook(path)
 
 
-def _unpacked_limit(path: Path, always_allowed: int) -> int:
+def unpacked_limit(path: Path, always_allowed: int = SMALL_UNPACKED_BYTES) -> int:
+    """The most bytes that a compressed file may unpack to."""
     return min(MAX_BYTES, max(always_allowed, MAX_EXPANSION * path.stat().st_size))
 
 
 def _check_gzip(path: Path) -> None:
     """By unpacking it, since a .gz file states its size only modulo 4 GB."""
-    limit, unpacked = _unpacked_limit(path, SMALL_UNPACKED_BYTES), 0
+    limit = unpacked_limit(path)
+    unpacked = 0
     with gzip.open(path) as file:
         while block := file.read(2**20):
             unpacked += len(block)
@@ -60,7 +64,7 @@ def _check_workbook(path: Path) -> None:
     """The stated sizes can be trusted, since `zipfile` reads no further than they say."""
     with ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-    limit = _unpacked_limit(path, MAX_WORKBOOK_BYTES)
+    limit = unpacked_limit(path, MAX_WORKBOOK_BYTES)
     require_at_most(limit, unpacked, f"bytes in {path} once it is unpacked", "Save the table as .csv.")
 
 
@@ -101,10 +105,31 @@ def json_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, dict[
         yield number, record
 
 
+def json_document(path: Path, encoding: str = "utf-8") -> Any:
+    """The one JSON value that a file holds. None if it holds anything else, such as JSON Lines."""
+
+    def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        # `json` would keep the last, and lose a whole example if the keys are ids.
+        content = dict(pairs)
+        if len(content) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise UserError(f"{path} has the key {key!r} twice in one object. Rename or remove one.")
+        return content
+
+    text = "".join(text_lines(path, encoding, longest=MAX_BYTES))  # Often all on one line.
+    try:
+        return json.loads(text, object_pairs_hook=unique_keys)
+    except UserError:
+        raise
+    except (ValueError, RecursionError):
+        return None
+
+
 def _lines(path: Path, encoding: str, errors: str, longest: int) -> Iterator[str]:
     """A line that is too long is refused before all of it is in memory."""
     with _open(path, encoding, errors) as file:
-        for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), 1):
+        read_line = partial(file.readline, longest + 1)
+        for number, line in enumerate(iter(read_line, ""), 1):
             if len(line) > longest and not line.endswith("\n"):
                 cure = "Write each row on a line of its own."
                 raise too_many(longest, f"characters in {path}, line {number}", cure)

@@ -10,7 +10,7 @@ import pandas as pd
 from rashomon.data.findings import Findings, refuse
 from rashomon.data.labels import label_key
 from rashomon.data.readers.headers import Columns, fold
-from rashomon.data.readers.sources import LABEL, Source, joined, preceding
+from rashomon.data.readers.sources import LABEL_PREFIX, Source, count_tables, preceding
 from rashomon.data.readers.tables import Table, read_table
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
@@ -35,7 +35,9 @@ class Edition(ABC):
         """`ROW_COLUMNS`, in the file's order."""
 
     def labels(self, columns: Sequence[str], path: Path) -> list[str]:
-        if not (labels := self._beside_keys(columns)):
+        """The labels that a file with these columns has, in the order of a model's outputs."""
+        labels = self._beside_keys(columns)
+        if not labels:
             raise UserError(f"{path} has no label columns after {self.keys[-1]!r}.")
         return labels
 
@@ -68,7 +70,8 @@ class Edition(ABC):
 
     def aligned(self, cells: pd.DataFrame, path: Path, to: pd.DataFrame, to_path: Path) -> pd.DataFrame:
         """`cells` in the order of `to`, which must have the same ids."""
-        ids, wanted = self.unique_ids(cells), self.unique_ids(to)
+        ids = self.unique_ids(cells)
+        wanted = self.unique_ids(to)
         refuse(ids, ~ids.isin(wanted), f"the id {{}} is not in {to_path}. Are both of the same split?")
         refuse(wanted, ~wanted.isin(ids), f"the id {{}} has no row in {path}. Every id needs one.")
         return cells.iloc[pd.Index(ids).get_indexer(wanted)]
@@ -129,26 +132,33 @@ EDITIONS: dict[str, Edition] = {"valueeval23": ValueEval23(), "valueeval24": Val
 
 
 def read_source(data: Data, findings: Findings) -> Source:
+    """Each split's texts, joined by id with its labels. The test split may have none."""
     edition = EDITIONS[data.format]
     if not isinstance(data.path, str) or not Path(data.path).is_dir():
-        example = edition.files(Path(), "training")[0]
+        example, _ = edition.files(Path(), "training")
         raise UserError(
             f"For {data.format}, data.path must be the folder that holds {example}, not {data.path}."
         )
-    parts, tables, labels = {}, [], list[str]()
+    parts = {}
+    labels: list[str] = []
     for split, name in zip(SPLITS, ("training", "validation", "test"), strict=True):
         text_file, label_file = edition.files(Path(data.path), name)
         if split != "train" and not text_file.exists() and not label_file.exists():
             continue
-        tables.append(texts := read_table(text_file, Columns(edition.keys + edition.texts), data.encoding))
+        texts = read_table(text_file, Columns(edition.keys + edition.texts), data.encoding)
+        count_tables([texts], findings)
         edition.unique_ids(texts.cells)
-        cells = pd.DataFrame("", texts.cells.index, labels)
-        if split != "test" or label_file.exists():
-            tables.append(gold := edition.read_labels(label_file, data.encoding))
+        if split == "test" and not label_file.exists():
+            label_cells = pd.DataFrame("", texts.cells.index, labels)
+        else:
+            gold = edition.read_labels(label_file, data.encoding)
+            count_tables([gold], findings)
             labels = labels or edition.labels(gold.cells.columns, label_file)
-            cells = edition.aligned(gold.cells, label_file, texts.cells, text_file)
-            cells = edition.label_cells(cells, labels, label_file)
+            aligned = edition.aligned(gold.cells, label_file, texts.cells, text_file)
+            label_cells = edition.label_cells(aligned, labels, label_file)
         # Rows take the place of their labels, which is where a fault found later would stand.
-        rows = edition.rows(texts.cells, data.context).set_axis(cells.index)
-        parts[split] = pd.concat([rows, cells.add_prefix(LABEL)], axis="columns").assign(split=split)
-    return Source(joined(parts, tables, findings), edition.task)
+        rows = edition.rows(texts.cells, data.context).set_axis(label_cells.index).assign(split=split)
+        parts[split] = pd.concat([rows, label_cells.add_prefix(LABEL_PREFIX)], axis="columns")
+    all_rows = pd.concat(parts)
+    findings.counts["rows_read"] = len(all_rows)
+    return Source(all_rows, edition.task)

@@ -1,14 +1,17 @@
 import csv
 import gzip
 import io
+import json
 import zipfile
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rashomon.data.readers import files, tables
+from rashomon.data.readers import files, grids, parquet, tables
 from rashomon.data.readers.headers import Columns
 from rashomon.data.readers.tables import read_table
 from rashomon.spec.errors import UserError
@@ -143,7 +146,7 @@ def test_exactly_as_many_rows_as_the_limit_are_read(write, monkeypatch, name, co
 
 @pytest.mark.parametrize(("name", "start"), [("a.csv", CLEAN), ("a.jsonl", '{"text": "x", "who": "a"}')])
 def test_blank_lines_are_not_read_without_end(write, monkeypatch, name, start):
-    for module in (tables, files):
+    for module in (grids, files):
         monkeypatch.setattr(module, "MAX_ROWS", 10)
     with pytest.raises(UserError, match="Too many blank"):
         cells(write(start + "\n" * 1000, name))
@@ -170,3 +173,75 @@ def test_one_endless_line_is_refused_unless_it_is_a_json_array(write):
     with pytest.raises(UserError, match=r"Too many characters in .*a\.csv, line 2"):
         cells(write(f"text,who\n{text},x\n", "a.csv"))
     assert cells(write(f'[{{"other": "{text}", "text": "x", "who": "a"}}]', "a.json")) == [["x", "a"]]
+
+
+def test_rows_that_omit_their_last_empty_cells_are_read(write):
+    for name, mark in (("a.csv", ","), ("a.tsv", "\t")):
+        content = "text,who,note,more\nIt is good,a\nIt is bad,b,late\nIt is so,c\n".replace(",", mark)
+        table = read_table(write(content, name), Columns(others=True))
+        assert table.cells["note"].tolist() == ["", "late", ""] and table.short_rows == 3
+
+
+def test_a_line_break_in_an_unquoted_text_is_not_taken_for_two_short_rows(write):
+    content = "who,text,label\na,Fine,x\nb,It begins here\nand ends here,y\nc,Fine,x\nd,Fine,x\n"
+    with pytest.raises(UserError, match="line 3: the table has 3 columns and this row has 2"):
+        cells(write(content))
+
+
+def test_a_repeated_column_is_numbered_unless_it_is_asked_for(write):
+    path = write("note,text,who,note\n1,x,a,2\n")
+    assert cells(path) == [["x", "a"]]
+    everything = read_table(path, Columns(("text",), others=True)).cells
+    assert everything.iloc[0].to_dict() == {"note": "1", "text": "x", "who": "a", "note (2)": "2"}
+
+
+NESTED = [{"data": {"text": "NA"}, "by": [{"user.name": "007"}]}, {"data": {"text": "b"}, "by": []}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", json.dumps(NESTED)),
+        ("keyed.json", json.dumps({"p": NESTED[0], "q": NESTED[1]})),
+        ("pandas.json", pd.DataFrame(NESTED).to_json()),
+        ("a.jsonl", "\n".join(map(json.dumps, NESTED))),
+        ("a.parquet", pd.DataFrame(NESTED).to_parquet()),
+        ("python.csv", pd.DataFrame(NESTED)),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_a_dotted_name_leads_into_nested_cells_in_any_type_of_file(write, name, content):
+    path = write(content, name)
+    table = read_table(path, Columns(("data.text", "by.user.name"), optional=("data.absent",)))
+    assert table.cells.to_numpy().tolist() == [["NA", '["007"]'], ["b", "[]"]]
+    with pytest.raises(UserError, match=r"no column 'data\.txt'\. Did you mean 'data\.text'"):
+        read_table(path, Columns(("data.txt",)))
+
+
+def test_the_keys_of_a_json_object_are_ids_and_none_is_lost(write):
+    path = write('{"p": {"text": "x"}, "q": {"text": "y"}}', "a.json")
+    assert read_table(path, Columns(("id", "text"))).cells.to_numpy().tolist() == [["p", "x"], ["q", "y"]]
+    with pytest.raises(UserError, match="the key 'p' twice"):
+        read_table(write('{"p": {"text": "x"}, "p": {"text": "y"}}', "a.json"), Columns(("text",)))
+
+
+@pytest.mark.parametrize("layout", ["repeated", "repeated in lists", "compressed"])
+def test_a_small_parquet_file_that_unpacks_too_far_is_refused(tmp_path, monkeypatch, layout):
+    path = tmp_path / "a.parquet"
+    texts = pa.DictionaryArray.from_arrays([0] * 10_000, ["a" * 500_000])  # 5 GB once written out.
+    if layout == "repeated in lists":
+        texts = pa.ListArray.from_arrays(range(10_001), texts)
+    if layout == "compressed":
+        monkeypatch.setattr(parquet, "unpacked_limit", lambda path: 1_000_000)
+        texts = pa.array([f"{'a' * 200}{number}" for number in range(10_000)])
+    pq.write_table(pa.table({"text": texts, "who": ["x"] * 10_000}), path, store_schema=False)
+    assert path.stat().st_size < 1_000_000
+    with pytest.raises(UserError, match=r"Too many bytes in .*a\.parquet once it is unpacked"):
+        cells(path)
+    assert len(read_table(path, Columns(("who",))).cells) == 10_000
+
+
+def test_parquet_texts_that_are_stored_as_differences_are_read(tmp_path):
+    path = tmp_path / "a.parquet"
+    FRAME.to_parquet(path, use_dictionary=False, column_encoding={"text": "DELTA_BYTE_ARRAY"})
+    assert cells(path) == CELLS

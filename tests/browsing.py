@@ -38,7 +38,7 @@ class Visit:
 
 
 @contextmanager
-def browser(width=1400, height=900):
+def browser(width=1400, height=900, touch=False):
     """Yields a `Visit` whose page is blank. Skips the test where there is no Chromium."""
     executable = next(
         filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -49,7 +49,8 @@ def browser(width=1400, height=900):
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=executable, args=FLAGS) as app,
     ):
-        context = app.new_context(viewport={"width": width, "height": height}, service_workers="block")
+        viewport = {"width": width, "height": height}
+        context = app.new_context(viewport=viewport, has_touch=touch, service_workers="block")
         context.set_default_timeout(60_000)
         visit = Visit(context.new_page())
 

@@ -45,8 +45,12 @@ def test_every_command_is_an_entry_point_with_all_its_options():
     "file", sorted(PROJECT.glob("experiments/*/*.yaml")), ids=lambda f: f"{f.parent.name}/{f.name}"
 )
 def test_every_shipped_experiment_is_valid(file):
-    cells = load_study(file)[1] if "models" in yaml.safe_load(file.read_text()) else ()
-    recipes = [cell.recipe for cell in cells] or [load_recipe(file)]
+    if "models" not in yaml.safe_load(file.read_text()):
+        load_recipe(file)
+        return
+    study, cells = load_study(file)
+    # A control differs from another row only once its epochs are set.
+    recipes = [cell.recipe for cell in cells if cell.row not in study.controls.values()]
     assert len({str(recipe.settings()) for recipe in recipes}) == len(recipes)
 
 

@@ -1,4 +1,4 @@
-# The paper's four models. It trained each once; add `--seeds 10` to learn which differences are real.
+# The paper's four models, and two controls. It trained each once; add `--seeds 10` to learn which differences are real.
 # The test split must have labels, or the table is of validation scores.
 name: human-values
 recipe: recipe.yaml
@@ -12,3 +12,9 @@ models:
     set: {model.encoder: microsoft/deberta-large}
   - name: DeBERTa-large upsampled
     set: {model.encoder: microsoft/deberta-large, upsampling.factor: 4, upsampling.threshold: 0.15}
+  # Not in the paper. Upsampling also trains for longer, so these controls take as many steps without it.
+  - name: RoBERTa-large longer
+    steps_of: RoBERTa-large upsampled
+  - name: DeBERTa-large longer
+    set: {model.encoder: microsoft/deberta-large}
+    steps_of: DeBERTa-large upsampled

@@ -6,13 +6,21 @@ import pytest
 from simulated import simulated_group
 
 from rashomon.comparison.compare import compare_groups
-from rashomon.reports.study import StudyCell, study_tables
+from rashomon.reports.study import Control, StudyCell, study_tables
 
-DIFFERENCE = compare_groups(simulated_group("a", seeds=1), simulated_group("b", seeds=1), maps=False).headline
+DIFFERENCE = compare_groups(
+    simulated_group("a", seeds=1), simulated_group("b", seeds=1, seed=1), maps=False
+).headline
 
 
-def cell(*scores, verdict=None):
-    return StudyCell(scores, verdict and replace(DIFFERENCE, verdict=verdict))
+def difference(verdict, difference=None):
+    return replace(
+        DIFFERENCE, verdict=verdict, difference=difference or (-0.1 if verdict == "worse" else 0.1)
+    )
+
+
+def cell(*scores, verdict=None, **facts):
+    return StudyCell(scores, verdict and difference(verdict), **facts)
 
 
 def cells_of(markdown_line):
@@ -62,8 +70,48 @@ def test_one_seed_has_no_deviation_and_a_nameless_column_is_headed_by_its_metric
 
 def test_names_stay_text_in_every_format():
     name = r"=50% & \input{x} | *$^~#"
-    tables = study_tables([name], [""], name, {(name, "", "f1"): cell(0.5)}, "test")
+    tables = study_tables([name], [""], name, {(name, "", "f1"): cell(0.5, verdict="better")}, "test")
     assert r"=50% \& \\input{x} \| \*\$^\~\#" in tables["table.md"]
     escaped = r"=50\% \& \textbackslash{}input\{x\} \textbar{} {*}\$\textasciicircum{}\textasciitilde{}\#"
     assert tables["table.tex"].count(escaped) == 2
     assert tables["table.csv"].splitlines()[1].startswith("'=50%")
+
+
+def column_of(markdown):
+    return [cells_of(line)[1] for line in markdown.splitlines()[2:] if line.startswith("|")]
+
+
+def test_a_collapsed_model_is_marked_and_the_best_of_the_others_is_bold():
+    cells = {
+        ("constant", "", "accuracy"): cell(0.9, 0.9, collapsed=1),
+        ("learner", "", "accuracy"): cell(0.8, 0.8),
+    }
+    tables = study_tables(["constant", "learner"], [""], "constant", cells, "test")
+    assert column_of(tables["table.md"]) == ["90.00 ± 0.00 †", "**80.00 ± 0.00**"]
+    assert "† marks a model that collapsed" in tables["table.md"]
+    assert r"constant & 90.00 $\pm$ 0.00 $\dagger$ \\" in tables["table.tex"]
+    assert pd.read_csv(io.StringIO(tables["table.csv"]))["collapsed_seeds"].tolist() == [1, 0]
+
+
+def test_the_lowest_distance_is_bold_and_is_not_shown_in_percent():
+    lower = {"unit": "distance", "higher_is_better": False}
+    cells = {
+        ("a", "", "absolute_distance"): StudyCell((0.199,), None, **lower),
+        ("b", "", "absolute_distance"): StudyCell((0.164,), difference("better", -0.035), **lower),
+    }
+    markdown = study_tables(["a", "b"], [""], "a", cells, "test")["table.md"]
+    assert column_of(markdown) == ["0.1990", "**0.1640** ↓"]
+    assert "absolute_distance (lower is better)" in markdown and "about that run" in markdown
+
+
+def test_unequal_steps_get_a_column_and_a_control_its_verdict():
+    control = Control("longer", difference("inconclusive", 0.034))
+    cells = {
+        ("plain", "", "f1"): cell(0.30, steps=400),
+        ("upsampled", "", "f1"): cell(0.45, verdict="better", steps=1200, control=control),
+        ("longer", "", "f1"): cell(0.42, verdict="better", steps=1200),
+    }
+    markdown = study_tables(["plain", "upsampled", "longer"], [""], "plain", cells, "test")["table.md"]
+    assert [cells_of(markdown.splitlines()[line])[2] for line in (0, 2, 3)] == ["steps", "400", "1,200"]
+    assert "upsampled is not shown to be better or worse than longer" in markdown
+    assert "+3.40 points" in markdown

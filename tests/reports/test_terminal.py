@@ -13,7 +13,7 @@ def test_the_table_gives_both_means_and_ends_with_the_verdict():
     lines = comparison_table(comparison).splitlines()
     row = next(line for line in lines if line.startswith("f1 ")).split()
     f1 = comparison.metrics["f1"]
-    assert (row[1], row[4], row[-1]) == (f"{100 * mean(f1.a):.2f}", f"{100 * mean(f1.b):.2f}", "better")
+    assert (row[2], row[5], row[-1]) == (f"{100 * mean(f1.a):.2f}", f"{100 * mean(f1.b):.2f}", "better")
     assert lines[-1].startswith("m/2 is better than m/1")
 
 
@@ -35,5 +35,14 @@ def test_control_characters_are_spelled_out():
 def test_what_does_not_draw_does_not_import_bokeh():
     modules = ", ".join(f"rashomon.reports.{name}" for name in ("terminal", "card", "study"))
     subprocess.run(
-        [sys.executable, "-c", f"import sys, {modules}; assert 'bokeh' not in sys.modules"], check=True
+        [
+            sys.executable,
+            "-c",
+            f"import sys, {modules}; assert not {{'bokeh', 'matplotlib'}} & set(sys.modules)",
+        ],
+        check=True,
     )
+
+
+def test_each_slice_is_printed_with_its_size(compared):
+    assert "f1, genre = news (68 rows, 23 texts, 20 annotators)" in comparison_table(compared(maps=False))

@@ -3,10 +3,10 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rashomon.commands.compare import log_comparison
 from rashomon.commands.promote import gate
 from rashomon.comparison.compare import compare_groups
 from rashomon.data.synthetic import annotated_corpus
+from rashomon.execution.comparison_runs import log_comparison
 from rashomon.execution.groups import Request, train_groups
 from rashomon.execution.keys import training_key
 from rashomon.execution.workbench import open_workbench

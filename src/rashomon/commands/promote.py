@@ -5,9 +5,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from rashomon.commands.compare import log_comparison
 from rashomon.comparison.gate import judge
 from rashomon.execution.challengers import best_challenger
+from rashomon.execution.comparison_runs import log_comparison
 from rashomon.reports.ruling import explain
 from rashomon.reports.statements import difference_fields
 from rashomon.spec.comparison import Comparison

@@ -20,6 +20,7 @@ from rashomon.execution.seeds import (
     write_off_damaged_seeds,
 )
 from rashomon.execution.workbench import Workbench
+from rashomon.reports.statements import broad_upsampling_note
 from rashomon.spec.errors import DivergedError, LostError, UserError
 from rashomon.spec.recipe import Recipe, digest
 from rashomon.spec.records import Corpus, GroupSummary, Selection
@@ -108,9 +109,11 @@ def select_labels(bench: Workbench, recipe: Recipe, pilot: Recipe | None = None)
     corpus, decisions = run_pilot(bench, pilot or recipe)
     targets = corpus.splits["validation"].targets
     assert targets is not None
-    return make_task(corpus.task, corpus.labels).weak_labels(
-        Answers(targets, decisions), recipe.upsampling.threshold
-    )
+    task = make_task(corpus.task, corpus.labels)
+    selections = task.weak_labels(Answers(targets, decisions), recipe.upsampling.threshold)
+    if note := broad_upsampling_note(len(selections), len(corpus.labels)):
+        log.warning(note)
+    return selections
 
 
 def run_pilot(bench: Workbench, recipe: Recipe) -> tuple[Corpus, np.ndarray]:

@@ -1,43 +1,85 @@
-"""Writes a comparison out: one self-contained, interactive page, and its tables."""
+"""Writes a comparison out: one self-contained, interactive page, its tables, and what goes into a paper."""
 
 from pathlib import Path
 
-from rashomon.reports import plots
-from rashomon.reports.exports import write_tables
-from rashomon.reports.map_plots import map_plots, map_tables
-from rashomon.reports.map_points import TEXT_LENGTH, hardest, map_points
-from rashomon.reports.score_plots import score_plots, scored_annotators
-from rashomon.reports.statements import mismatches, notes, rests_on, summary
+from rashomon.reports import embedded, findings, page_tables, plots, statements
+from rashomon.reports.exports import TABLES, write_tables
+from rashomon.reports.map_plots import map_plots
+from rashomon.reports.methods import methods_paragraph, score_table
+from rashomon.reports.score_plots import score_plots
+from rashomon.reports.terminal import effort
+from rashomon.reports.typesetting import LANGUAGES
 from rashomon.spec.comparison import Comparison
-from rashomon.statistics.verdict import MIN_SEEDS
 
-LISTED = 10
-COMPARISON_FILES = ("report.html", "examples.csv", "annotators.csv", "labels.csv", "metrics.csv")
+FIGURES = (
+    "scores",
+    "labels",
+    "slices",
+    "annotators",
+    "reliability",
+    "data-maps",
+    "map-examples",
+    "map-annotators",
+    "map-labels",
+)
+FIGURE_FORMATS = ("pdf", "svg")
+COMPARISON_FILES = (
+    "report.html",
+    *(f"{table}.csv" for table in TABLES),
+    *(f"{name}.{language.suffix}" for name in ("table-scores", "methods") for language in LANGUAGES),
+    *(f"figure-{figure}.{suffix}" for figure in FIGURES for suffix in FIGURE_FORMATS),
+)
+"""Every file that a comparison may put in an `--out` folder."""
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> list[Path]:
-    """Write those of `COMPARISON_FILES` that apply. `folder` is a scratch folder, never the user's."""
-    tables = write_tables(comparison, folder)
-    (folder / "report.html").write_text(_report(comparison), encoding="utf-8", errors="replace")
-    return [folder / "report.html", *tables]
+    """Write the page and the CSV files. `folder` is a scratch folder, never the user's."""
+    page = folder / "report.html"
+    page.write_text(_page(comparison), encoding="utf-8", errors="replace")
+    return [page, *write_tables(comparison, folder)]
 
 
-def _report(comparison: Comparison) -> str:
-    maps, tables = comparison.maps, map_tables(comparison.maps)
-    judged = min(len(comparison.a.seeds), len(comparison.b.seeds)) >= MIN_SEEDS
+def write_for_a_paper(comparison: Comparison, folder: Path) -> list[Path]:
+    """Write the score table, the methods paragraph and the figures, also into a scratch folder."""
+    from rashomon.reports.figures import draw_figures  # Only `--out` pays for importing matplotlib.
+
+    files = draw_figures(comparison, FIGURE_FORMATS)
+    paragraph = methods_paragraph(comparison)
+    for language in LANGUAGES:
+        files[f"methods.{language.suffix}"] = f"{language.escape(paragraph)}\n".encode()
+        if comparison.metrics:
+            files[f"table-scores.{language.suffix}"] = score_table(comparison, language).encode()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return [folder / name for name in files]
+
+
+def _page(comparison: Comparison) -> str:
+    maps = comparison.maps
+    map_tables = embedded.map_tables(maps)
+    maps_are_tested = statements.maps_are_tested(comparison)
+
+    figures = score_plots(comparison)
+    rows = {}
+    if maps and map_tables:
+        figures |= map_plots(maps, maps_are_tested)
+        rows |= {name: embedded.map_points(name, maps) for name in map_tables}
+    if comparison.held_out is not None:
+        rows["held-out"] = embedded.held_out_rows(comparison.held_out)
+    if comparison.annotators is not None and comparison.headline:
+        rows["annotator-scores"] = embedded.annotator_rows(comparison.annotators, comparison.headline.unit)
+
     return plots.page(
         "comparison",
-        {**score_plots(comparison), **(map_plots(maps, judged) if maps and tables else {})},
+        figures,
         comparison=comparison,
-        summary=summary(comparison),
-        mismatches=mismatches(comparison),
-        notes=notes(comparison),
-        rests_on=rests_on(comparison.basis) if comparison.basis else None,
-        tables=tables,
-        judged=judged,
-        points={name: map_points(name, table) for name, table in tables.items()},
-        served=scored_annotators(comparison),
-        hardest=hardest(tables["examples"], LISTED) if tables else None,
-        listed=LISTED,
-        text_length=TEXT_LENGTH,
+        rows=rows,
+        map_tables=map_tables,
+        maps_are_tested=maps_are_tested,
+        methods=methods_paragraph(comparison),
+        effort=effort,
+        # The templates ask these modules for their sentences and tables.
+        statements=statements,
+        findings=findings,
+        tables=page_tables,
     )

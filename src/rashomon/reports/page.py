@@ -7,7 +7,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from markupsafe import Markup
 
 from rashomon.reports import text
-from rashomon.reports.statements import counted, statement, why
 
 
 def script_json(value: object) -> Markup:
@@ -24,10 +23,24 @@ _templates = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-for _filter in ("points", "spread", "interval", "level", "p_value", "setting", "markdown"):
-    _templates.filters[_filter] = getattr(text, _filter)
-_templates.filters.update(counted=counted, statement=statement, why=why, script_json=script_json)
+_templates.filters.update(
+    amount=text.amount,
+    change=text.change,
+    counted=text.counted,
+    heading=text.heading,
+    interval=text.interval,
+    level=text.level,
+    markdown=text.markdown,
+    p_clause=text.p_clause,
+    p_value=text.p_value,
+    points=text.points,
+    score=text.score,
+    script_json=script_json,
+    setting=text.setting,
+    spread=text.spread,
+)
 
 
 def render(template: str, /, **context: Any) -> str:
+    """The file `templates/TEMPLATE.jinja`, filled."""
     return _templates.get_template(f"{template}.jinja").render(context)

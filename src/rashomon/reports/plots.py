@@ -9,20 +9,25 @@ from typing import Any
 from bokeh.embed import json_item
 from bokeh.models import HoverTool, PlainText, Plot
 from bokeh.models.annotations.legends import Legend
+from bokeh.palettes import Cividis256, interp_palette
 from bokeh.plotting import figure
 from bokeh.resources import Resources
 from bokeh.themes import Theme
 
 from rashomon.reports.page import render
+from rashomon.reports.text import shortened
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 GREY, INK = "#9aa3ad", "#39424c"
+SIDE_COLOURS = {"A": ORANGE, "B": BLUE}
+VERDICT_COLOURS = {"worse": VERMILION, "inconclusive": GREY, "better": BLUE}
+# The middle is grey, not white, so that a point whose correctness stayed the same is still seen.
+DIVERGING = interp_palette(("#a33b00", "#ee8f33", "#aeb2b7", "#4fa0d8", "#084594"), 63)
+SEQUENTIAL = Cividis256[235::-4]
 
 ROW_HEIGHT = 24
 TALLEST = 12_000  # Browsers refuse a canvas much taller.
-NAME_LENGTH = 40
-
 
 _THEME = Theme(
     json={
@@ -47,12 +52,6 @@ _THEME = Theme(
                 "line_alpha": 0.9,
                 "line_width": 1.5,
             },
-            "Label": {
-                "text_font_size": "11px",
-                "text_color": INK,
-                "background_fill_color": "#ffffffcc",
-                "padding": 4,
-            },
             "ColorBar": {
                 "title_text_font_style": "normal",
                 "title_text_font_size": "12px",
@@ -76,17 +75,13 @@ def frame(x: str, y: str = "", *, height: int = 300, legend: bool = False, **opt
 
 def named_rows(x: str, names: Sequence[str], **options: Any) -> figure:
     """A plot with a row for each name, from the top. Row `i` is centred on `y = -i`."""
-    height = 70 + min(ROW_HEIGHT * len(names), TALLEST) + 30 * options.get("legend", False)
+    height = 70 + min(ROW_HEIGHT * len(names), TALLEST)
+    if options.get("legend"):
+        height += 30
     plot = frame(x, height=height, y_range=(0.5 - len(names), 0.5), **options)
     ticks = {-row: PlainText(text=shortened(name)) for row, name in enumerate(names)}
     plot.yaxis[0].update(ticker=list(ticks), major_label_overrides=ticks, major_tick_line_color=None)
     return plot
-
-
-def shortened(name: str) -> str:
-    """Cut in the middle, since long names often differ only at the end."""
-    name = " ".join(name.split())
-    return name if len(name) <= NAME_LENGTH else f"{name[: NAME_LENGTH - 13]}…{name[-12:]}"
 
 
 def hover(plot: figure, renderers: Sequence[Any], tooltips: Sequence[tuple[str, str]]) -> None:
@@ -95,7 +90,8 @@ def hover(plot: figure, renderers: Sequence[Any], tooltips: Sequence[tuple[str, 
 
 def page(template: str, plots: Mapping[str, Plot], /, **context: Any) -> str:
     """The template with Bokeh and the plots inside it. Each plot fills the element `plot-NAME`."""
-    webgl = any(plot.output_backend == "webgl" for plot in plots.values())
-    bundles = Resources("inline", components=["bokeh", "bokeh-gl"] if webgl else ["bokeh"], log_level="warn")
+    uses_webgl = any(plot.output_backend == "webgl" for plot in plots.values())
+    components: list[Any] = ["bokeh", "bokeh-gl"] if uses_webgl else ["bokeh"]
+    bundles = Resources("inline", components=components, log_level="warn")
     items = {name: json_item(plot, theme=_THEME) for name, plot in plots.items()}
     return render(f"{template}.html", bokeh=bundles.render_js(), plots=items, **context)

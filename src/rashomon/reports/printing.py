@@ -35,18 +35,9 @@ def as_json(result: Any) -> dict[str, Any]:
 
 @as_json.register
 def _(result: results.Compared) -> dict[str, Any]:
-    from rashomon.reports.statements import difference_fields, mismatches, notes, summary
+    from rashomon.reports.exports import comparison_json
 
-    found = result.comparison
-    plain = ("verdict", "metric", "split", "recipe_changes")
-    words = {"summary": summary(found), "mismatches": mismatches(found), "notes": notes(found)}
-    tests = {
-        part: {name: difference_fields(one, found.alpha) for name, one in getattr(found, part).items()}
-        for part in ("metrics", "labels", "slices")
-    }
-    heading = {"a": found.a.name, "b": found.b.name, "run_id": result.run_id, "report": result.report}
-    basis = {"basis": asdict(found.basis) if found.basis else None}
-    return heading | {name: getattr(found, name) for name in plain} | words | basis | tests
+    return comparison_json(result.comparison) | {"run_id": result.run_id, "report": result.report}
 
 
 @as_json.register

@@ -1,118 +1,166 @@
-"""Plots of a comparison's scores: by seed, by label, by epoch and by annotator."""
-
-from collections.abc import Mapping
+"""The page's plots of scores: by seed, by annotator, by epoch, and against the probabilities given."""
 
 import numpy as np
 import pandas as pd
-from bokeh.models import AdaptiveTicker, BasicTicker
+from bokeh.models import AdaptiveTicker, BasicTicker, ColumnDataSource, TapTool
 from bokeh.models.annotations.geometry import Span
 from bokeh.plotting import figure
 
+from rashomon.comparison.seed_scores import task_of
 from rashomon.reports import plots, text
 from rashomon.spec.comparison import Comparison, Difference
+from rashomon.tasks.metric import Unit
 
-SIDES = {"A": plots.ORANGE, "B": plots.BLUE}
-VERDICTS = {"inconclusive": plots.GREY, "better": plots.BLUE, "worse": plots.VERMILION}
-CURVES = {"validation/f1": ("Validation f1 (%)", 100), "train/loss": ("Training loss", 1)}
-MOST_RANKS = 2000
+MOST_ANNOTATORS = 1000
 
 
 def score_plots(comparison: Comparison) -> dict[str, figure]:
     """Those plots that the comparison has the numbers for."""
-    found = {
-        f"seeds-{index}": _seeds(difference, comparison)
-        for index, difference in enumerate(comparison.metrics.values())
-    }
-    if comparison.labels:
-        found["label-scores"] = _intervals(comparison.labels)
-    for key in CURVES:
-        if any(len(seed.curves.get(key, ())) for seed in (*comparison.a.seeds, *comparison.b.seeds)):
-            found[f"curve-{key.replace('/', '-')}"] = _curves(comparison, key)
-    if (annotators := scored_annotators(comparison)) is not None:
-        found["served"] = _served(annotators)
+    found = {}
+    for index, difference in enumerate(comparison.metrics.values()):
+        found[f"seeds-{index}"] = _seeds(comparison, difference)
+    if reliabilities(comparison):
+        found["reliability"] = _reliability(comparison)
+    annotators = ranked_annotators(comparison)
+    if annotators is not None and comparison.headline:
+        found["annotator-scores"] = _annotators(annotators, comparison.headline)
+    for index, (key, (title, unit)) in enumerate(_curve_titles(comparison).items()):
+        found[f"curve-{index}"] = _curves(comparison, key, title, unit)
     return found
 
 
-def scored_annotators(comparison: Comparison) -> pd.DataFrame | None:
-    """The annotators with held-out ratings, from the one who loses most."""
-    scored = comparison.annotators
-    return None if scored is None else scored.rename(columns={"verdict": "served"})
+def reliabilities(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    """For `A` and `B`, if they gave probabilities: each bin's `confidence` and `observed`, in percent."""
+    tables = {}
+    for letter, profile in (("A", comparison.profile_a), ("B", comparison.profile_b)):
+        if (bins := profile.reliability) is not None:
+            tables[letter] = bins.assign(confidence=100 * bins["confidence"], observed=100 * bins["observed"])
+    return tables
 
 
-def _seeds(difference: Difference, comparison: Comparison) -> figure:
-    plot = plots.named_rows("", list(SIDES))
-    plot.height = 110
-    plot.xaxis.ticker = BasicTicker(desired_num_ticks=5)
-    sides = zip((comparison.a, comparison.b), (difference.a, difference.b), SIDES.values(), strict=True)
-    for row, (group, scores, colour) in enumerate(sides):
-        percent = 100 * np.array(scores)
-        # Equal scores would hide each other, so each seed has its own height within the row.
-        heights = np.linspace(-0.3, 0.3, len(scores) + 2)[1:-1] - row
-        seeds = [seed.seed for seed in group.seeds]
-        data = {"score": percent, "y": heights, "seed": seeds}
-        plot.segment(percent.mean(), -row - 0.38, percent.mean(), -row + 0.38, color=plots.INK, line_width=2)
-        dots = plot.scatter("score", "y", source=data, size=8, color=colour, fill_alpha=0.55)
-        plots.hover(plot, [dots], [("seed", "@seed"), ("score", "@score{0.00}")])
+def ranked_annotators(comparison: Comparison) -> pd.DataFrame | None:
+    """The tested annotators by rising `change`, with their `rank` and interval (`low`, `high`) as shown."""
+    if comparison.annotators is None or comparison.headline is None:
+        return None
+    tested = comparison.annotators.dropna(subset="score_p").sort_values("score_change", kind="stable")
+    if tested.empty:
+        return None
+    scale = text.scale(comparison.headline.unit)
+    ranked = tested[["annotator", "held_out", "verdict"]].assign(
+        rank=np.arange(1, len(tested) + 1),
+        change=scale * tested["score_change"],
+        low=scale * tested["score_low"],
+        high=scale * tested["score_high"],
+    )
+    # Of a crowd, evenly spaced ranks draw the same curve. Whoever loses significantly is always drawn.
+    stride = 1 + len(ranked) // MOST_ANNOTATORS
+    return ranked[(ranked["rank"] % stride == 0) | (ranked["verdict"] == "worse")]
+
+
+def change_title(found: Difference) -> str:
+    """For an axis, such as `Change in f1 (points)`."""
+    return "Change in " + text.heading(found.metric, found.unit, found.higher_is_better).replace(
+        "%", "points"
+    )
+
+
+def seed_heights(seeds: int) -> np.ndarray:
+    """Equal scores would hide each other, so each seed has its own height within its model's row."""
+    return np.linspace(-0.3, 0.3, seeds + 2)[1:-1]
+
+
+def _seeds(comparison: Comparison, difference: Difference) -> figure:
+    plot = plots.named_rows("", list(plots.SIDE_COLOURS))
+    plot.height = 100
+    plot.xaxis.ticker = BasicTicker(desired_num_ticks=4)
+    sides = {"A": (comparison.a, difference.a), "B": (comparison.b, difference.b)}
+    for row, (letter, (group, scores)) in enumerate(sides.items()):
+        shown = text.scale(difference.unit) * np.array(scores)
+        seeds = {
+            "score": shown,
+            "y": seed_heights(len(scores)) - row,
+            "seed": [seed.seed for seed in group.seeds],
+            "amount": [text.amount(score, difference.unit) for score in scores],
+        }
+        plot.segment(shown.mean(), -row - 0.38, shown.mean(), -row + 0.38, color=plots.INK, line_width=2)
+        colour = plots.SIDE_COLOURS[letter]
+        dots = plot.scatter("score", "y", source=seeds, size=8, color=colour, fill_alpha=0.55)
+        plots.hover(plot, [dots], [("seed", "@seed"), ("score", "@amount")])
     return plot
 
 
-def _intervals(labels: Mapping[str, Difference]) -> figure:
-    names = sorted(labels, key=lambda name: -labels[name].difference)
-    ranked = [labels[name] for name in names]
-    bounds = 100 * np.array([found.interval or (found.difference,) * 2 for found in ranked])
-    data = {
-        "y": -np.arange(len(names)),
-        "label": names,
-        "change": [100 * found.difference for found in ranked],
-        "low": bounds[:, 0],
-        "high": bounds[:, 1],
-        "interval": [text.interval(found.interval) for found in ranked],
-        "verdict": [found.verdict for found in ranked],
-        "colour": [VERDICTS[found.verdict] for found in ranked],
-    }
-    plot = plots.named_rows("Change in F1 (points)", names)
-    plot.segment(0, 0.5, 0, 0.5 - len(names), color=plots.INK)
-    plot.segment("low", "y", "high", "y", source=data, color="colour", line_width=2)
-    dots = plot.scatter("change", "y", source=data, color="colour", size=8)
-    tooltips = [("label", "@label"), ("change", "@change{+0.00} (@interval)"), ("B is", "@verdict")]
-    plots.hover(plot, [dots], tooltips)
+def _reliability(comparison: Comparison) -> figure:
+    plot = plots.frame(
+        "Probability given (%)",
+        "Right in fact (%)",
+        height=330,
+        legend=True,
+        x_range=(0, 102),
+        y_range=(0, 102),
+    )
+    plot.line([0, 100], [0, 100], color=plots.GREY, line_dash="dashed")
+    for letter, bins in reliabilities(comparison).items():
+        source, colour = ColumnDataSource(dict(bins)), plots.SIDE_COLOURS[letter]
+        plot.line("confidence", "observed", source=source, color=colour, line_width=2, legend_label=letter)
+        dots = plot.scatter("confidence", "observed", source=source, color=colour, size=7)
+        tooltips = [
+            ("probability", "@confidence{0.0}%"),
+            ("right", "@observed{0.0}%"),
+            ("predictions", "@forecasts{0,0}"),
+        ]
+        plots.hover(plot, [dots], tooltips)
     return plot
 
 
-def _curves(comparison: Comparison, key: str) -> figure:
-    title, scale = CURVES[key]
-    plot = plots.frame("Epoch", title, height=260, legend=True)
+def _annotators(ranked: pd.DataFrame, headline: Difference) -> figure:
+    unit = {"percent": " (points)", "nats": " (nats)", "distance": ""}[headline.unit]
+    plot = plots.frame("Annotators, ranked by change", f"B \N{MINUS SIGN} A{unit}", height=400, legend=True)
     plot.xaxis.ticker = AdaptiveTicker(min_interval=1)
-    for (letter, colour), group in zip(SIDES.items(), (comparison.a, comparison.b), strict=True):
-        curves = [scale * np.array(seed.curves[key]) for seed in group.seeds if len(seed.curves.get(key, ()))]
+    plot.add_layout(Span(location=0, dimension="width"))
+    source = ColumnDataSource(dict(ranked.assign(colour=ranked["verdict"].map(plots.VERDICT_COLOURS))))
+    plot.segment("rank", "low", "rank", "high", source=source, color="colour", alpha=0.45)
+    size = 8 if len(ranked) <= 60 else 5
+    dots = plot.scatter(
+        "rank", "change", source=source, name="points", color="colour", size=size, legend_field="verdict"
+    )
+    digits = "{+0.00}" if headline.unit == "percent" else "{+0.0000}"
+    change = f"@change{digits} (@low{digits} to @high{digits})"
+    plots.hover(plot, [dots], [("annotator", "@annotator"), ("change", change), ("ratings", "@held_out")])
+    plot.add_tools(TapTool(renderers=[dots]))
+    return plot
+
+
+def _curve_titles(comparison: Comparison) -> dict[str, tuple[str, Unit]]:
+    """The title and unit of each curve that some seed has: the models' headlines, and the loss."""
+    titles: dict[str, tuple[str, Unit]] = {}
+    for group in (comparison.a, comparison.b):
+        metric = task_of(group).headline
+        heading = text.heading(metric.name, metric.unit, higher_is_better=True)  # An axis has little room.
+        titles[metric.key("validation")] = f"Validation {heading}", metric.unit
+    titles["train/loss"] = "Training loss", "distance"
+
+    seeds = [*comparison.a.seeds, *comparison.b.seeds]
+    return {
+        key: title for key, title in titles.items() if any(len(seed.curves.get(key, ())) for seed in seeds)
+    }
+
+
+def _curves(comparison: Comparison, key: str, title: str, unit: Unit) -> figure:
+    plot = plots.frame("Epoch", title, height=280, legend=True)
+    plot.xaxis.ticker = AdaptiveTicker(min_interval=1)
+    for letter, group in (("A", comparison.a), ("B", comparison.b)):
+        stored = [seed.curves.get(key, ()) for seed in group.seeds]
+        curves = [text.scale(unit) * np.array(curve) for curve in stored if len(curve)]
         if not curves:
             continue
+        colour = plots.SIDE_COLOURS[letter]
         seeds = {"epochs": [1 + np.arange(len(curve)) for curve in curves], "values": curves}
         plot.multi_line("epochs", "values", source=seeds, color=colour, alpha=0.25)
-        shared = min(map(len, curves))
-        mean = {"epoch": 1 + np.arange(shared), "mean": np.mean([curve[:shared] for curve in curves], axis=0)}
-        plot.line("epoch", "mean", source=mean, color=colour, line_width=2.5, legend_label=letter)
-        dots = plot.scatter("epoch", "mean", source=mean, color=colour, size=6)
+
+        shared_epochs = min(map(len, curves))
+        mean = np.mean([curve[:shared_epochs] for curve in curves], axis=0)
+        means = {"epoch": 1 + np.arange(shared_epochs), "mean": mean}
+        plot.line("epoch", "mean", source=means, color=colour, line_width=2.5, legend_label=letter)
+        dots = plot.scatter("epoch", "mean", source=means, color=colour, size=6)
         plots.hover(plot, [dots], [("epoch", "@epoch"), (f"mean of {letter}", "@mean{0.000}")])
-    return plot
-
-
-def _served(annotators: pd.DataFrame) -> figure:
-    plot = plots.frame(
-        "Annotators, ranked by change (%)", "Change in agreement (points)", legend=True, x_range=(0, 100)
-    )
-    annotators = annotators.sort_values("score_change", kind="stable")
-    ranked = annotators.assign(
-        rank=100 * (np.arange(len(annotators)) + 0.5) / len(annotators),
-        change=100 * annotators["score_change"],
-    ).iloc[:: 1 + len(annotators) // MOST_RANKS]
-    for verdict, colour in VERDICTS.items():
-        rows = ranked.loc[ranked["served"] == verdict, ["rank", "change", "annotator", "held_out"]]
-        if len(rows):
-            bars = plot.vbar(
-                "rank", 100 / len(ranked), "change", source=dict(rows), color=colour, legend_label=verdict
-            )
-            tooltips = [("annotator", "@annotator"), ("change", "@change{+0.0}"), ("ratings", "@held_out")]
-            plots.hover(plot, [bars], tooltips)
-    plot.add_layout(Span(location=0, dimension="width"))
     return plot

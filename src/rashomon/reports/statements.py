@@ -1,11 +1,12 @@
-"""A comparison's findings as plain sentences. A point is 0.01."""
+"""A comparison's verdict and its cautions as plain sentences. A point is one percentage point."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-import pandas as pd
-
+from rashomon.reports import findings, text
+from rashomon.reports.text import change, counted, percent
 from rashomon.spec.comparison import (
     Basis,
     Collapse,
@@ -18,18 +19,23 @@ from rashomon.spec.comparison import (
     Verdict,
 )
 from rashomon.spec.records import SeedGroup
-from rashomon.statistics.verdict import MIN_SEEDS, MIN_TEXTS
-from rashomon.tasks.metric import Unit
+from rashomon.statistics.verdict import MIN_SEEDS
 
-_WHY = {
+UNEQUAL_TIME = 2
+"""From this ratio on, the headline names a difference in training time."""
+NOTICEABLE_SECONDS = 10
+"""A smaller difference in time says more about the machine than about the models."""
+NEARLY_EVERY_LABEL = 0.75
+
+_PAPERS_REASONS = {
     "one_run": "One seed cannot show how much seeds vary.",
-    "all_equal": "Every seed of both has the same score.",
+    "all_equal": "Every seed of both models has the same score.",
     "few_seeds": f"Normality cannot be checked with fewer than {MIN_SEEDS} seeds.",
-    "one_constant": "A model's score is the same for every seed, so it is not normal.",
+    "one_constant": "One model has the same score for every seed, so its scores are not normal.",
     "not_normal": "Shapiro-Wilk's test rejects normality (p = {p:.2g}).",
     "unequal_variance": "Levene's test rejects equal variance (p = {p:.2g}).",
     "assumptions_hold": (
-        "Both sets of scores pass Shapiro-Wilk's test of normality and Levene's of equal variance."
+        "Both sets of scores pass Shapiro-Wilk's test of normality and Levene's test of equal variance."
     ),
 }
 _OBSTACLES = {
@@ -42,26 +48,51 @@ _OBSTACLES = {
 _CONFLICTS = {"text": "another text", "annotator": "another annotator", "gold": "other gold labels"}
 
 
-def summary(comparison: Comparison) -> str:
-    """The verdict in one sentence."""
-    a, b, headline = comparison.a.name, comparison.b.name, comparison.headline
+@dataclass(frozen=True)
+class Headline:
+    """The answer to "is B better?", in the parts that a page lays out."""
+
+    claim: str
+    grounds: str
+    """The figures, or why there are none. It continues the claim after a colon."""
+    cautions: tuple[str, ...] = ()
+    """Whole sentences, without which the claim could mislead."""
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.claim}: {self.grounds}.", *self.cautions])
+
+
+def headline(comparison: Comparison) -> Headline:
+    a, b = comparison.a.name, comparison.b.name
     if comparison.obstacle:
         obstacle = _OBSTACLES[comparison.obstacle].format(split=" or ".join(comparison.candidate_splits))
-        return f"There is no verdict on {b} against {a}: {obstacle}."
-    assert headline and comparison.basis
-    return (
-        f"{claim(headline.verdict, a, b)} on {comparison.split} {comparison.metric}, "
-        f"over {rests_on(comparison.basis)}: {grounds(headline, comparison.alpha)}."
+        return Headline(f"There is no verdict on {b} against {a}", obstacle)
+
+    found = comparison.headline
+    assert found is not None and comparison.basis is not None
+    direction = "" if found.higher_is_better else " (lower is better)"
+    scope = f"on {comparison.split} {comparison.metric}{direction}, over {rests_on(comparison.basis)}"
+    cautions = [what_would_settle(found), one_run_caution(found, a, b), _unequal_training(comparison)]
+    return Headline(
+        claim=f"{_claim(found.verdict, a, b)} {scope}",
+        grounds=_grounds(found, comparison.alpha),
+        cautions=tuple(filter(None, cautions)),
     )
 
 
+def summary(comparison: Comparison) -> str:
+    """The verdict, its figures, and what must not be separated from it."""
+    return str(headline(comparison))
+
+
 def notes(comparison: Comparison) -> list[str]:
-    """What else a reader must know."""
-    return list(dict.fromkeys(filter(None, (*_score_notes(comparison), *_map_notes(comparison)))))
+    """What else a reader must know, a sentence or two each."""
+    found = [*score_notes(comparison), findings.who_loses(comparison), *map_notes(comparison)]
+    return list(filter(None, found))
 
 
 def mismatches(comparison: Comparison) -> list[str]:
-    """How data, splits or labels differ, and which parts still hold."""
+    """How the two models' data, splits or labels differ, and which parts of the comparison still hold."""
     sentences = [_mismatch(found, comparison.a, comparison.b) for found in comparison.mismatches]
     split, basis = comparison.split, comparison.basis
     if split and basis and not basis.whole:
@@ -69,12 +100,27 @@ def mismatches(comparison: Comparison) -> list[str]:
         sentences.append(f"Scores cover only the {examples} that both have with the same gold labels.")
     elif split and sentences:
         sentences.append(f"The scores hold, since both have the same {split} examples and gold labels.")
+
     for found in comparison.mismatches:
-        if isinstance(found, RowsDiffer) and found.split == "train":
+        if not (isinstance(found, RowsDiffer) and found.split == "train"):
+            continue
+        if found.shared_rows:
             examples = counted(found.shared_rows, "training example")
-            covered = f"Maps cover only the {examples} that both have with the same gold labels."
-            sentences.append(covered if found.shared_rows else "No training example is shared, so no maps.")
+            sentences.append(f"Maps cover only the {examples} that both have with the same gold labels.")
+        else:
+            sentences.append("No training example is shared, so there are no maps.")
     return sentences
+
+
+def statement(found: Difference, alpha: float, a: str = "A", b: str = "B") -> str:
+    """The verdict on one score, such as a label's F1."""
+    cautions = filter(None, [what_would_settle(found), one_run_caution(found, a, b)])
+    return str(Headline(_claim(found.verdict, a, b), _grounds(found, alpha), tuple(cautions)))
+
+
+def why(found: Difference) -> str:
+    """Why the paper's method chose the test that it did."""
+    return _PAPERS_REASONS[found.paper.reason].format(p=found.paper.reason_p)
 
 
 def difference_fields(found: Difference, alpha: float) -> dict[str, Any]:
@@ -102,22 +148,9 @@ def difference_fields(found: Difference, alpha: float) -> dict[str, Any]:
         "needs_both": found.needs_both,
         "rows": found.rows,
         "texts": found.texts,
+        "unit": found.unit,
+        "higher_is_better": found.higher_is_better,
     }
-
-
-def statement(found: Difference, alpha: float) -> str:
-    return f"{claim(found.verdict, 'A', 'B')}: {grounds(found, alpha)}."
-
-
-def why(found: Difference) -> str:
-    """Why the paper's method chose the test that it did."""
-    return _WHY[found.paper.reason].format(p=found.paper.reason_p)
-
-
-def claim(verdict: Verdict, a: str, b: str) -> str:
-    if verdict == "inconclusive":
-        return f"{b} is not shown to be better or worse than {a}"
-    return f"{b} is {verdict} than {a}"
 
 
 def rests_on(basis: Basis) -> str:
@@ -130,27 +163,91 @@ def rests_on(basis: Basis) -> str:
     return f"{rows} of {counted(basis.new_texts, 'new text')}"
 
 
-def grounds(found: Difference, alpha: float) -> str:
-    if sorted(found.a) == sorted(found.b) and not found.untested:
-        return f"their scores are identical, at {fmean(found.a):.3f}"
-    figures = change(found.difference, found.unit)
-    if found.interval:
-        low, high = (change(bound, found.unit).split()[0] for bound in found.interval)
-        figures += f", {100 * (1 - alpha):g}% interval {low} to {high}"
-        adjusted = "Holm-adjusted " if found.verdict_p_holm != found.verdict_p else ""
-        figures += f"; {adjusted}p = {found.verdict_p_holm:.2g}"
-    clauses = [f"{fmean(found.b):.3f} against {fmean(found.a):.3f} ({figures})"]
-    if found.verdict == "inconclusive":
-        clauses.append(_remedy(found))
-    if min(len(found.a), len(found.b)) == 1:
-        clauses.append("where a model has one run, this is about that run, and other seeds may differ")
-    return "; ".join(clauses)
+def what_would_settle(found: Difference) -> str | None:
+    """Why a verdict is inconclusive, and what would give a clear one."""
+    if found.verdict != "inconclusive":
+        return None
+    if found.untested == "few_seeds":
+        return f"Two or three seeds are too few for a test, so train at least {MIN_SEEDS} of each model."
+    if found.untested == "few_texts":
+        return f"There is too little data for a test: it would rest on {counted(found.texts, 'text')}."
+    if found.difference == 0:
+        return None
+
+    remedies = []
+    if found.seeds_needed:
+        remedies.append(f"{found.seeds_needed:,} seeds of each model")
+    if found.texts_needed:
+        remedies.append(counted(found.texts_needed - found.texts, "more held-out text"))
+    if not remedies:
+        return "No practical number of seeds or texts would settle a difference this small."
+    joined = (" and " if found.needs_both else " or ").join(remedies)
+    return f"About {joined} would settle a difference of this size."
 
 
-def change(difference: float, unit: Unit) -> str:
-    if unit == "percent":
-        return f"{100 * difference:+z.2f} points"
-    return f"{difference:+z.4f} nats" if unit == "nats" else f"{difference:+z.4f}"
+def one_run_caution(found: Difference, a: str, b: str) -> str | None:
+    if found.untested:
+        return None
+    if len(found.a) == 1 and len(found.b) == 1:
+        return "Each model has one run, so this is about those two runs: other seeds may differ."
+    for name, scores in ((a, found.a), (b, found.b)):
+        if len(scores) == 1:
+            return f"{name} has one run, so this is about that run: other seeds may differ."
+    return None
+
+
+def score_notes(comparison: Comparison) -> list[str]:
+    """What limits the scores."""
+    a, b, split, basis = comparison.a, comparison.b, comparison.split, comparison.basis
+    found: list[str | None] = []
+    if a.run_id == b.run_id:
+        found.append(f"{a.name} and {b.name} are the same seed group, so nothing can differ.")
+    if split == "validation":
+        found.append(
+            "Scores are from the validation split, which also chose each seed's epoch, so they run high."
+        )
+    if split and basis and basis.seen_rows and not basis.counts_seen:
+        found.append(
+            f"The verdict leaves out {basis.seen_rows:,} of {counted(basis.shared_rows, f'{split} row')}, "
+            "whose texts one model or both trained on."
+        )
+    for group, profile in ((a, comparison.profile_a), (b, comparison.profile_b)):
+        if split:
+            found.append(unknown_training_note(group, profile.unknown_training))
+        found.append(collapse_note(group, profile.collapses, split or "validation"))
+        if split and profile.headline not in (None, comparison.metric):
+            found.append(f"{group.name} was trained for {profile.headline}, not for {comparison.metric}.")
+    found.append(findings.beaten_by_a_rule(comparison))
+    return list(dict.fromkeys(filter(None, found)))  # A model may be compared with itself.
+
+
+def map_notes(comparison: Comparison) -> list[str]:
+    """What limits the data maps."""
+    a, b, maps = comparison.a, comparison.b, comparison.maps
+    if not (comparison.profile_a.has_dynamics and comparison.profile_b.has_dynamics):
+        return ["There are no maps, since a seed has no training dynamics."]
+    if maps is None:
+        return []
+
+    found = []
+    longest = max(seed.epochs for seed in (*a.seeds, *b.seeds))
+    if longest > maps.epochs:
+        found.append(
+            f"Runs lasted from {maps.epochs} to {longest} epochs. Maps cut each to its first "
+            f"{maps.epochs}, so that stopping early does not pass for a difference."
+        )
+    if maps.epochs == 1:
+        found.append("Over one epoch, variability is 0 for every example.")
+    if not maps_are_tested(comparison):
+        found.append(
+            f"Nothing is marked as moved: it takes {MIN_SEEDS} seeds of each model to tell change from noise."
+        )
+    return found
+
+
+def maps_are_tested(comparison: Comparison) -> bool:
+    """Whether there are seeds enough to tell which points of a map moved."""
+    return min(len(comparison.a.seeds), len(comparison.b.seeds)) >= MIN_SEEDS
 
 
 def seen_caution(shares: Mapping[str, float], at_most: bool = False) -> str:
@@ -169,7 +266,7 @@ def collapse_note(group: SeedGroup, collapses: Sequence[Collapse], split: str) -
     answer = ", ".join(map(repr, first.labels))
     how = f"predicts {answer} for every example" if first.labels else "predicts no label for any example"
     return (
-        f"{len(collapses)} of {len(group.seeds)} seeds of {group.name} collapsed on {split}: "
+        f"{len(collapses)} of {counted(len(group.seeds), 'seed')} of {group.name} collapsed on {split}: "
         f"seed {first.seed} {how}."
     )
 
@@ -185,79 +282,61 @@ def unknown_training_note(group: SeedGroup, reason: str | None) -> str | None:
     return None
 
 
-def percent(share: float) -> str:
-    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _remedy(found: Difference) -> str:
-    """Why there is no verdict, and what would give one."""
-    if found.untested == "few_seeds":
-        return f"two or three seeds are too few for a verdict, so train at least {MIN_SEEDS} a side"
-    if found.untested == "few_texts":
-        return f"there is too little data, since a verdict needs at least {MIN_TEXTS} independent texts"
-    if found.difference == 0:
-        return "the means are equal"
-    remedies = []
-    if found.seeds_needed:
-        remedies.append(f"{found.seeds_needed:,} seeds a side")
-    if found.texts_needed:
-        remedies.append(f"{found.texts_needed - found.texts:,} more texts")
-    if not remedies:
-        return "no practical number of seeds or texts would settle a difference this small"
-    remedy = (" and " if found.needs_both else " or ").join(remedies)
-    return f"about {remedy} would settle a difference of this size"
-
-
-def _score_notes(comparison: Comparison) -> Iterator[str | None]:
-    a, b, split, basis = comparison.a, comparison.b, comparison.split, comparison.basis
-    if a.run_id == b.run_id:
-        yield f"{a.name} and {b.name} are the same seed group, so nothing can differ."
-    if split == "validation":
-        yield "Scores are from the validation split, which also chose each seed's epoch, so they run high."
-    if split and basis and basis.seen_rows and not basis.counts_seen:
-        yield (
-            f"The verdict leaves out {basis.seen_rows:,} of {counted(basis.shared_rows, f'{split} row')}, "
-            "whose texts one model or both trained on."
-        )
-    for group, profile in ((a, comparison.profile_a), (b, comparison.profile_b)):
-        if split:
-            yield unknown_training_note(group, profile.unknown_training)
-        yield collapse_note(group, profile.collapses, split or "validation")
-    if comparison.annotators is not None:
-        yield _who_loses(comparison.annotators, b.name)
-
-
-def _who_loses(annotators: pd.DataFrame, name: str) -> str:
-    tested = int(annotators["score_p"].notna().sum())
-    if not tested:
-        return "There are too few held-out ratings or seeds to test any annotator."
-    worse, better = ((annotators["verdict"] == verdict).sum() for verdict in ("worse", "better"))
+def broad_upsampling_note(selected: int, labels: int) -> str | None:
+    """A warning, if upsampling repeats nearly every label."""
+    if selected < NEARLY_EVERY_LABEL * labels:
+        return None
     return (
-        f"Of {counted(tested, 'annotator')} with enough held-out ratings to test, {name} is significantly "
-        f"worse for {worse:,} and significantly better for {better:,}."
+        f"{selected} of the {labels} labels are upsampled. Repeating nearly every row does little to balance "
+        "the labels: it mostly trains for longer. Raise train.epochs instead, or select fewer labels."
     )
 
 
-def _map_notes(comparison: Comparison) -> Iterator[str]:
-    a, b, maps = comparison.a, comparison.b, comparison.maps
-    if not (comparison.profile_a.has_dynamics and comparison.profile_b.has_dynamics):
-        yield "There are no maps, since a seed has no training dynamics."
-    if maps is None:
-        return
-    longest = max(seed.epochs for seed in (*a.seeds, *b.seeds))
-    if longest > maps.epochs:
-        yield (
-            f"Runs lasted from {maps.epochs} to {longest} epochs. Maps cut each to its first "
-            f"{maps.epochs}, so that stopping early does not pass for a difference."
-        )
-    if maps.epochs == 1:
-        yield "Over one epoch, variability is 0 for every example."
-    if min(len(a.seeds), len(b.seeds)) < MIN_SEEDS:
-        yield f"Nothing is marked as moved: telling change from noise takes {MIN_SEEDS} seeds a side."
+def _claim(verdict: Verdict, a: str, b: str) -> str:
+    if verdict == "inconclusive":
+        return f"{b} is not shown to be better or worse than {a}"
+    return f"{b} is {verdict} than {a}"
+
+
+def _grounds(found: Difference, alpha: float) -> str:
+    mean_a = text.amount(fmean(found.a), found.unit)
+    mean_b = text.amount(fmean(found.b), found.unit)
+    if sorted(found.a) == sorted(found.b):
+        return f"their scores are identical, at {mean_a}"
+
+    figures = change(found.difference, found.unit)
+    if found.interval and found.verdict_p_holm is not None:
+        adjusted = "" if found.verdict_p_holm == found.verdict_p else "Holm-adjusted "
+        figures += f", {text.level(alpha)} interval {text.interval(found.interval, found.unit)}"
+        figures += f"; {adjusted}{text.p_clause(found.verdict_p_holm)}"
+    return f"{mean_b} against {mean_a} ({figures})"
+
+
+def _unequal_training(comparison: Comparison) -> str | None:
+    """A large difference in optimizer steps, or else in time."""
+    names = comparison.a.name, comparison.b.name
+    a, b = comparison.profile_a, comparison.profile_b
+    if comparison.has_unequal_steps:
+        assert a.steps is not None and b.steps is not None and comparison.headline is not None
+        longer = names[1] if b.steps > a.steps else names[0]
+        fewer, more = sorted([a.steps, b.steps])
+        sentence = f"{longer} took {more / fewer:.1f} times as many optimizer steps "
+        sentence += f"({more:,.0f} against {fewer:,.0f})"
+        longer_leads = comparison.headline.gain * (b.steps - a.steps) > 0
+        if longer_leads:
+            return f"{sentence}, so longer training alone may explain its lead."
+        return f"{sentence}."
+
+    if not a.seconds or not b.seconds:
+        return None
+    slower = names[1] if b.seconds > a.seconds else names[0]
+    least, most = sorted([a.seconds, b.seconds])
+    if most < UNEQUAL_TIME * least or most - least < NOTICEABLE_SECONDS:
+        return None
+    return (
+        f"{slower} took {most / least:.1f} times as long to train "
+        f"({text.duration(most)} against {text.duration(least)} for one seed)."
+    )
 
 
 def _mismatch(found: Mismatch, a: SeedGroup, b: SeedGroup) -> str:
@@ -272,19 +351,21 @@ def _mismatch(found: Mismatch, a: SeedGroup, b: SeedGroup) -> str:
         case SplitMissing():
             return f"Only {names[found.owner]} has a {found.split} split."
         case RowsDiffer():
-            parts = [
-                f"only {name} has {rows - found.shared_ids:,} of its {counted(rows, 'example')}"
-                for name, rows in zip((a.name, b.name), found.rows, strict=True)
-                if rows > found.shared_ids
-            ]
-            if found.only_labelled:
-                parts.append(f"only {names[found.only_labelled]} has gold labels")
-            parts += [
-                f"{counted(one.rows, 'shared id')} with {_CONFLICTS[one.content]}, such as {one.example_id!r}"
-                for one in found.conflicts
-            ]
-            return f"The {found.split} splits differ: {'; '.join(parts)}."
+            return f"The {found.split} splits differ: {'; '.join(_row_differences(found, names))}."
     return (
         f"The tasks differ: {a.name} is {a.corpus.task} and {b.name} is {b.corpus.task}, "
         "so neither scores nor confidences mean the same."
     )
+
+
+def _row_differences(found: RowsDiffer, names: Mapping[str, str]) -> list[str]:
+    parts = []
+    for name, rows in zip(names.values(), found.rows, strict=True):
+        if rows > found.shared_ids:
+            parts.append(f"only {name} has {rows - found.shared_ids:,} of its {counted(rows, 'example')}")
+    if found.only_labelled:
+        parts.append(f"only {names[found.only_labelled]} has gold labels")
+    for conflict in found.conflicts:
+        ids = counted(conflict.rows, "shared id")
+        parts.append(f"{ids} with {_CONFLICTS[conflict.content]}, such as {conflict.example_id!r}")
+    return parts

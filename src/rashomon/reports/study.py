@@ -1,123 +1,202 @@
 """A study's results as a paper's table, in Markdown, CSV and LaTeX."""
 
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from rashomon.reports import text
-from rashomon.reports.statements import counted, difference_fields, seen_caution
+from rashomon.reports.statements import seen_caution, statement
+from rashomon.reports.text import counted
+from rashomon.reports.typesetting import LANGUAGES, Language
 from rashomon.spec.cells import as_text
-from rashomon.spec.comparison import Difference
+from rashomon.spec.comparison import UNEQUAL_STEPS, Difference
+from rashomon.tasks.metric import Unit
+
+ALPHA = 0.05
+STUDY_FILES = ("table.md", "table.csv", "table.tex")
+
+
+@dataclass(frozen=True)
+class Control:
+    """A row that was trained for as many steps as another, and that other row's result against it."""
+
+    row: str
+    difference: Difference
 
 
 @dataclass(frozen=True)
 class StudyCell:
+    """One metric of one row in one column."""
+
     scores: tuple[float, ...]
     """One for each seed."""
     against_baseline: Difference | None
     """None in the baseline's own row."""
     seen_share: float = 0.0
     """Of the scored rows, those whose text this model trained on."""
+    unit: Unit = "percent"
+    higher_is_better: bool = True
+    collapsed: int = 0
+    """The seeds that give every example the same answer."""
+    steps: float | None = None
+    """The optimizer steps of one seed."""
+    control: Control | None = None
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.scores)
 
 
 Cells = Mapping[tuple[str, str, str], StudyCell]
-
-
-@dataclass(frozen=True)
-class _Markup:
-    escape: Callable[[str], str]
-    plus_minus: str
-    bold: str
-    marks: Mapping[str, str]
-
-
-_MARKDOWN = _Markup(text.markdown, " ± ", "**{}**", {"better": " ↑", "worse": " ↓"})
-_LATEX = _Markup(
-    text.latex, r" $\pm$ ", r"\textbf{{{}}}", {"better": r" $\uparrow$", "worse": r" $\downarrow$"}
-)
+"""By row, column and metric. There may be gaps."""
 
 
 def study_tables(
     rows: Sequence[str], columns: Sequence[str], baseline: str, cells: Cells, split: str
 ) -> dict[str, str]:
-    """File names and their content. `cells` is keyed by row, column and metric, and may have gaps."""
-    headers, *body = _grid(rows, columns, cells, _MARKDOWN)
-    markdown = f"{text.markdown_table(headers, body)}\n\n{_legend(baseline, cells, split, _MARKDOWN)}\n"
-    latex = _latex(_grid(rows, columns, cells, _LATEX), _legend(baseline, cells, split, _LATEX))
-    return {"table.md": markdown, "table.csv": _csv(cells, split), "table.tex": latex}
+    """The content of each of `STUDY_FILES`.
+
+    Args:
+        rows: The models' names, from the top.
+        columns: The columns' names, from the left. A study without columns has one, named "".
+        baseline: The row that the others were tested against.
+        cells: The scores.
+        split: Where the scores come from.
+
+    >>> cells = {("plain", "", "f1"): StudyCell((0.50, 0.52), None)}
+    >>> study_tables(["plain"], [""], "plain", cells, "test")["table.md"].splitlines()[2]
+    '| plain   | **51.00 ± 1.41** |'
+    """
+    tables = {"table.csv": _csv(cells, split)}
+    for language in LANGUAGES:
+        tables[f"table.{language.suffix}"] = study_table(rows, columns, baseline, cells, split, language)
+    return tables
 
 
-def _grid(rows: Sequence[str], columns: Sequence[str], cells: Cells, markup: _Markup) -> list[list[str]]:
-    metrics = list(dict.fromkeys(metric for _, _, metric in cells))
-    grid = [["Model"], *([markup.escape(row)] for row in rows)]
+def study_table(
+    rows: Sequence[str], columns: Sequence[str], baseline: str, cells: Cells, split: str, language: Language
+) -> str:
+    """The table and its caption in one language."""
+    return language.table(_grid(rows, columns, cells, language), _caption(baseline, cells, split, language))
+
+
+def _grid(rows: Sequence[str], columns: Sequence[str], cells: Cells, language: Language) -> list[list[str]]:
+    printed_columns = [["Model", *map(language.escape, rows)]]
     for column in columns:
+        metrics = dict.fromkeys(metric for _, of_column, metric in cells if of_column == column)
         for metric in metrics:
             found = [cells.get((row, column, metric)) for row in rows]
-            best = max((statistics.fmean(cell.scores) for cell in found if cell), default=0.0)
-            heading = column if column and len(metrics) == 1 else f"{column} {metric}".strip()
-            entries = [markup.escape(heading), *(_entry(cell, best, markup) for cell in found)]
-            for line, entry in zip(grid, entries, strict=True):
-                line.append(entry)
-    return grid
+            heading = language.escape(_heading(column, metric, cells))
+            printed_columns.append([heading, *_entries(found, language)])
+
+        steps = {row: cell.steps for (row, of_column, _), cell in cells.items() if of_column == column}
+        known = list(filter(None, steps.values()))
+        if known and (max(known) >= UNEQUAL_STEPS * min(known) or _controls(cells)):
+            entries = [f"{steps[row]:,.0f}" if steps.get(row) else text.UNKNOWN for row in rows]
+            printed_columns.append([language.escape(f"{column} steps".strip()), *entries])
+    return [list(line) for line in zip(*printed_columns, strict=True)]
 
 
-def _entry(cell: StudyCell | None, best: float, markup: _Markup) -> str:
-    if cell is None:
-        return text.UNKNOWN
-    entry = text.spread(cell.scores, markup.plus_minus)
-    if text.points(statistics.fmean(cell.scores)) == text.points(best):
-        entry = markup.bold.format(entry)
-    return entry + (markup.marks.get(cell.against_baseline.verdict, "") if cell.against_baseline else "")
+def _heading(column: str, metric: str, cells: Cells) -> str:
+    """The caption names the metrics, so a column repeats its metric only where there are several."""
+    has_one_metric = len({name for _, _, name in cells}) == 1
+    return column if column and has_one_metric else f"{column} {metric}".strip()
 
 
-def _legend(baseline: str, cells: Cells, split: str, markup: _Markup) -> str:
-    metrics = ", ".join(dict.fromkeys(metric for _, _, metric in cells))
-    counts = [len(cell.scores) for cell in cells.values()] or [0]
-    seeds = counted(max(counts), "seed")
-    seeds = seeds if min(counts) == max(counts) else f"{min(counts)} to {seeds}"
-    summary = f"mean{markup.plus_minus}standard deviation over {seeds}" if max(counts) > 1 else seeds
-    legend = (
-        f"{split.title()} scores ({markup.escape(metrics)}) in percent: {summary}. "
-        "The best of each column is bold."
-        f"{markup.marks['better']} and{markup.marks['worse']} mark scores significantly better and worse "
-        f"than those of {markup.escape(baseline)}, by a t test over seeds and texts, "
-        "with Holm's correction over the rows."
-    )
-    shares = {cell.seen_share for cell in cells.values()}
-    caution = seen_caution({split: max(shares, default=0.0)}, at_most=len(shares) > 1)
-    return f"{legend} {markup.escape(caution)}".strip()
+def _entries(column: Sequence[StudyCell | None], language: Language) -> list[str]:
+    """A collapsed model can top a column, as with accuracy on a rare label, but it has learned nothing."""
+    contenders = [cell for cell in column if cell and not cell.collapsed]
+    best = max(contenders, key=lambda cell: cell.mean if cell.higher_is_better else -cell.mean, default=None)
+
+    entries = []
+    for cell in column:
+        if cell is None:
+            entries.append(text.UNKNOWN)
+            continue
+        entry = text.spread(cell.scores, language.plus_minus, cell.unit)
+        if cell.collapsed:
+            entry += f" {language.dagger}"
+        elif best and text.score(cell.mean, cell.unit) == text.score(best.mean, best.unit):
+            entry = language.bold(entry)
+        tested = cell.against_baseline
+        if tested and tested.verdict != "inconclusive":
+            entry += f" {language.up if tested.difference > 0 else language.down}"
+        entries.append(entry)
+    return entries
 
 
-def _latex(grid: list[list[str]], caption: str) -> str:
-    headers, *body = (" & ".join(line) + r" \\" for line in grid)
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{caption}}}",
-            rf"\begin{{tabular}}{{{'l' * len(grid[0])}}}",
-            *(r"\toprule", headers, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}",
-            "\\end{table}\n",
-        ]
-    )
+def _caption(baseline: str, cells: Cells, split: str, language: Language) -> str:
+    headings = [text.heading(metric, one.unit, one.higher_is_better) for (*_, metric), one in cells.items()]
+    metrics = text.listing(list(dict.fromkeys(headings)))
+    seed_counts = [len(cell.scores) for cell in cells.values()]
+    fewest, most = min(seed_counts), max(seed_counts)
+    seeds = counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
+    averaged = f"mean{language.plus_minus}standard deviation over {seeds}" if most > 1 else "one seed each"
+    sentences = [
+        f"{split.title()} {language.escape(metrics)}: {averaged}.",
+        "The best of each column is bold.",
+    ]
+
+    tests = [cell.against_baseline for cell in cells.values() if cell.against_baseline]
+    if any(not found.untested for found in tests):
+        sentences.append(
+            f"{language.up} and {language.down} mark scores significantly higher and lower than those of "
+            f"{language.escape(baseline)}, by a t test over both seeds and texts, with Holm's correction "
+            "over the rows."
+        )
+        if fewest == 1:
+            sentences.append("Where a model has one seed, a mark is about that run: other seeds may differ.")
+    if any(found.untested for found in tests):
+        sentences.append("Rows with two or three seeds, or with too few texts, were not tested.")
+    if any(cell.collapsed for cell in cells.values()):
+        sentences.append(
+            f"{language.dagger} marks a model that collapsed: at least one of its seeds gives every example "
+            "the same answer. It is never bold."
+        )
+
+    seen_shares = {cell.seen_share for cell in cells.values()}
+    plain = [*_controls(cells), seen_caution({split: max(seen_shares)}, at_most=len(seen_shares) > 1)]
+    return " ".join([*sentences, *map(language.escape, filter(None, plain))])
 
 
-def _fields(cell: StudyCell) -> dict[str, object]:
-    return difference_fields(cell.against_baseline, 0.05) if cell.against_baseline else {}
+def _controls(cells: Cells) -> list[str]:
+    """Each row's verdict against its equal-steps control."""
+    return [
+        f"On {f'{column} {metric}'.strip()}, against its equal-steps control, "
+        + statement(cell.control.difference, ALPHA, a=cell.control.row, b=row)
+        for (row, column, metric), cell in cells.items()
+        if cell.control
+    ]
 
 
 def _csv(cells: Cells, split: str) -> str:
-    tested = ("difference", "test", "p_value", "p_holm", "bootstrap_p", "verdict")
-    records = [
-        [*key, len(cell.scores), statistics.fmean(cell.scores)]
-        + [statistics.stdev(cell.scores) if len(cell.scores) > 1 else None]
-        + [_fields(cell).get(name) for name in tested]
-        for key, cell in cells.items()
-    ]
-    frame = pd.DataFrame(records, columns=["model", "column", "metric", "seeds", "mean", "std", *tested])
-    frame = frame.assign(split=split, seen_share=[cell.seen_share for cell in cells.values()])
-    return as_text(frame).to_csv(index=False, lineterminator="\n", float_format="%.6g")
+    records = []
+    for (row, column, metric), cell in cells.items():
+        tested, control = cell.against_baseline, cell.control
+        records.append(
+            {
+                "model": row,
+                "column": column,
+                "metric": metric,
+                "seeds": len(cell.scores),
+                "mean": cell.mean,
+                "std": statistics.stdev(cell.scores) if len(cell.scores) > 1 else None,
+                "difference": tested and tested.difference,
+                "test": tested and tested.paper.test,
+                "p_value": tested and tested.paper.p_value,
+                "p_holm": tested and tested.paper.p_holm,
+                "bootstrap_p": tested and tested.verdict_p,
+                "verdict": tested and tested.verdict,
+                "split": split,
+                "seen_share": cell.seen_share,
+                "higher_is_better": cell.higher_is_better,
+                "collapsed_seeds": cell.collapsed,
+                "steps": cell.steps,
+                "control": control and control.row,
+                "control_difference": control and control.difference.difference,
+                "control_verdict": control and control.difference.verdict,
+            }
+        )
+    return as_text(pd.DataFrame(records)).to_csv(index=False, lineterminator="\n", float_format="%.6g")

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from rashomon.reports import plots
+from rashomon.reports.statements import broad_upsampling_note
 from rashomon.spec.records import Selection
 
 
@@ -13,39 +15,30 @@ def label_distribution(
 ) -> str:
     """A self-contained page. `before` and `after` count the training rows that have each label."""
     reasons = {selection.label: selection.reason for selection in selections}
-    order = np.argsort(-before.astype(float), kind="stable")
-    names = [labels[index] for index in order]
-    before, after = before[order], after[order]
-    data = {
-        "y": -np.arange(len(names)),
-        "label": names,
-        "before": before,
-        "after": after,
-        "selected": np.where([name in reasons for name in names], after, before),
-    }
-    plot = plots.named_rows("Training rows", names, legend=True)
+    table = pd.DataFrame({"label": labels, "before": before, "after": after})
+    table = table.sort_values("before", ascending=False, kind="stable")
+    is_selected = table["label"].isin(reasons)
+    # A bar is grey up to `before`, blue from there to `selected`, and orange from there to `after`.
+    table = table.assign(
+        y=-np.arange(len(table)), selected=table["after"].where(is_selected, table["before"])
+    )
+
+    plot = plots.named_rows("Training rows", table["label"].tolist(), legend=True)
     plot.x_range.update(start=0)
+    parts = [
+        ("before", 0, "before", plots.GREY),
+        ("added, selected", "before", "selected", plots.BLUE),
+        ("added, other", "selected", "after", plots.ORANGE),
+    ]
     bars = [
-        plot.hbar(
-            "y",
-            0.7,
-            left=left,
-            right=right,
-            source=data,
-            fill_color=colour,
-            line_color=None,
-            legend_label=key,
-        )
-        for left, right, colour, key in (
-            (0, "before", plots.GREY, "before"),
-            ("before", "selected", plots.BLUE, "added, selected"),
-            ("selected", "after", plots.ORANGE, "added, other"),
-        )
+        plot.hbar("y", 0.7, right, left, source=dict(table), color=colour, line_width=0, legend_label=name)
+        for name, left, right, colour in parts
     ]
     plots.hover(plot, bars, [("label", "@label"), ("before", "@before{0,0}"), ("after", "@after{0,0}")])
+
     chosen = [
-        (name, reasons[name], round(old), round(new))
-        for name, old, new in zip(names, before.tolist(), after.tolist(), strict=True)
-        if name in reasons
+        (row["label"], reasons[row["label"]], round(row["before"]), round(row["after"]))
+        for row in table[is_selected].to_dict("records")
     ]
-    return plots.page("upsampling", {"labels": plot}, labels=len(names), chosen=chosen)
+    caution = broad_upsampling_note(len(chosen), len(table))
+    return plots.page("upsampling", {"labels": plot}, labels=len(table), chosen=chosen, caution=caution)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -18,6 +18,9 @@ class Variant(Section):
     """A recipe file that replaces the study's."""
     set: dict[str, Any] = Field(default_factory=dict)
     """Recipe keys to change, such as `model.architecture: user_id`."""
+    steps_of: str | None = None
+    """Makes a row the control of another, which it names: its epochs are set so that it takes as many
+    optimizer steps, and the table tests that row against it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -36,8 +39,8 @@ class Study(Section):
     """The columns, such as one for each label. Every row is trained for every column."""
     baseline: str | None = None
     """The row that the others are tested against. By default the first."""
-    metrics: tuple[str, ...] = Field(("f1",), min_length=1)
-    """The scores to tabulate."""
+    metrics: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The scores to tabulate. By default, the headline metric of each column's baseline."""
     register_as: str | None = None
     """Register each cell as a version of this model; columns add `-COLUMN` to the name."""
 
@@ -51,32 +54,67 @@ class Study(Section):
             raise ValueError(f"the baseline {self.baseline!r} is not a row. {nearest(self.baseline, rows)}")
         return self
 
+    @model_validator(mode="after")
+    def _controls_name_rows(self) -> Self:
+        if any(column.steps_of for column in self.columns):
+            raise ValueError("only a row can have steps_of. Move it to one of the models.")
+        controlled = [model.steps_of for model in self.models if model.steps_of is not None]
+        others = [model.name for model in self.models if model.steps_of is None]
+        for name in controlled:
+            if name not in others:
+                raise ValueError(
+                    f"steps_of must name a row that is no control itself, not {name!r}. "
+                    + nearest(name, others)
+                )
+            if controlled.count(name) > 1:
+                raise ValueError(f"two rows have the steps of {name!r}. Keep one control for it.")
+        return self
+
+    @property
+    def baseline_row(self) -> str:
+        return self.baseline or self.models[0].name
+
+    @property
+    def controls(self) -> dict[str, str]:
+        """For each row that has a control, the control's name."""
+        return {model.steps_of: model.name for model in self.models if model.steps_of is not None}
+
 
 @dataclass(frozen=True)
 class Cell:
+    """One row in one column: a seed group to train."""
+
     row: str
     column: str
     recipe: Recipe
 
 
 def load_study(path: str | Path, overrides: Overrides | None = None) -> tuple[Study, list[Cell]]:
+    """The study, and its cells column by column. `overrides` are recipe keys to set in every cell."""
     path = Path(path)
     study = validate(Study, {"name": path.stem} | read_mapping(path), path)
-    cells = []
-    for column in study.columns:
-        for row in study.models:
-            if row.recipe and column.recipe:
-                raise UserError(
-                    f"{path}: the row {row.name!r} and the column {column.name!r} each name a recipe. "
-                    "Write a column as `{name: insult, set: {data.label: insult}}`."
-                )
-            if (file := row.recipe or column.recipe or study.recipe) is None:
-                raise UserError(f"{path}: {row.name!r} has no recipe. Give it one, or the study as a whole.")
-            changes = anchor(flatten(column.set) | flatten(row.set), path.parent)
-            name = f"{column.name} {row.name}".strip()
-            try:
-                recipe = load_recipe(path.parent / file, {**changes, "name": name, **(overrides or {})})
-            except UserError as error:
-                raise UserError(f"{path}, cell {name!r}: {error}") from None
-            cells.append(Cell(row.name, column.name, recipe))
+    cells = [
+        _load_cell(path, study, row, column, overrides or {})
+        for column in study.columns
+        for row in study.models
+    ]
     return study, cells
+
+
+def _load_cell(path: Path, study: Study, row: Variant, column: Variant, overrides: Overrides) -> Cell:
+    if row.recipe and column.recipe:
+        raise UserError(
+            f"{path}: the row {row.name!r} and the column {column.name!r} each name a recipe. "
+            "Write a column as `{name: insult, set: {data.label: insult}}`."
+        )
+    file = row.recipe or column.recipe or study.recipe
+    if file is None:
+        raise UserError(f"{path}: {row.name!r} has no recipe. Give it one, or the study as a whole.")
+
+    changes = anchor(flatten(column.set) | flatten(row.set), path.parent)
+    name = f"{column.name} {row.name}".strip()
+    try:
+        recipe = load_recipe(path.parent / file, {**changes, "name": name, **overrides})
+    except UserError as error:
+        raise UserError(f"{path}, cell {name!r}: {error}") from None
+    return Cell(row.name, column.name, recipe)

@@ -37,7 +37,9 @@ def random_inputs(lengths):
         types=in_second_part.to(torch.int8),
     )
     every = np.arange(len(lengths))
-    return Inputs(sequences, row=every, sequence=every, annotator=np.zeros_like(every), truncated=0)
+    return Inputs(
+        sequences, row=every, sequence=every, annotator=np.zeros_like(every), text=every, truncated=0
+    )
 
 
 def one_at_a_time(reference, inputs, with_types=False):

@@ -14,6 +14,7 @@ from rashomon.models.encoders.encoding import encode
 from rashomon.models.encoders.loading import load_encoder
 from rashomon.models.encoders.packing import encode_packed, is_packed
 from rashomon.models.tokens import Inputs, Sequences
+from rashomon.spec.errors import UserError
 
 MODEL_TYPES = [model_type for family in FAMILIES for model_type in family.model_types]
 # Some are shorter than a local window, some far longer, and some share a padded block.
@@ -82,8 +83,8 @@ def sharp_modernbert(folder, **settings):
     """Its own initialisation keeps what attention adds small, so that is scaled up."""
     encoder = AutoModel.from_pretrained(tiny_encoder(folder, "modernbert", **settings))
     for layer in encoder.layers:
-        layer.attn.Wqkv.weight.data *= 8
-        layer.attn.Wo.weight.data *= 30
+        layer.attn.Wqkv.weight.data *= 12
+        layer.attn.Wo.weight.data *= 10
     encoder.save_pretrained(folder)
     return str(folder)
 
@@ -155,6 +156,17 @@ def test_a_family_from_outside_is_packed_even_where_it_is_not_registered(tmp_pat
     expected = one_at_a_time(reference_encoder(folder), inputs, with_types=True)
     assert is_packed(encoder)
     torch.testing.assert_close(encode(encoder, inputs, inputs.sequence, CPU), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "model_type",
+    ["data2vec-text", "roformer", "mistral"],
+    ids=["other positions", "its own attention", "a decoder"],
+)
+def test_a_family_from_outside_that_is_wrong_about_packing_is_refused(tmp_path, monkeypatch, model_type):
+    monkeypatch.setattr(encoders, "FAMILIES", [Family((model_type,), packs=True)])
+    with pytest.raises(UserError, match="gives other vectors when its texts are packed"):
+        load_encoder(tiny_encoder(tmp_path, model_type, num_key_value_heads=2))
 
 
 def test_a_model_type_belongs_to_one_family():

@@ -21,6 +21,8 @@ FAMILIES: list[Family] = [
     mpnet.MPNET,
     plain.PLAIN,
 ]
+TESTED_FAMILIES = tuple(FAMILIES)
+"""Those above, which the tests run. One from outside is checked whenever a member is loaded."""
 
 
 def find_family(config: PreTrainedConfig) -> Family:

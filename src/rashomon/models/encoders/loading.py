@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 
+import numpy as np
 import torch
 import transformers
 from safetensors import SafetensorError
@@ -21,8 +22,9 @@ from transformers import (
 )
 from transformers.utils import is_protobuf_available, is_sentencepiece_available
 
-from rashomon.models.encoders import family, find_family
-from rashomon.models.encoders.packing import enable_packing, is_packed
+from rashomon.models.encoders import TESTED_FAMILIES, family, find_family
+from rashomon.models.encoders.packing import enable_packing, encode_packed, is_packed
+from rashomon.models.tokens import Sequences
 from rashomon.spec.errors import UserError
 
 
@@ -78,9 +80,38 @@ def load_encoder(name: str) -> PreTrainedModel:
     found = find_family(encoder.config)
     setattr(encoder, family.ATTRIBUTE, found)
     # Even a BERT may be configured as a decoder, and packed attention has no causal mask.
-    if found.packs and not getattr(encoder.config, "is_decoder", False):
+    if not found.packs or getattr(encoder.config, "is_decoder", False):
+        return encoder
+    if found in TESTED_FAMILIES:
         enable_packing(encoder)
+    else:
+        _enable_checked_packing(encoder)
     return encoder
+
+
+@torch.no_grad()
+def _enable_checked_packing(encoder: PreTrainedModel) -> None:
+    """Packing must not change the vectors: a served model knows no family from outside, and so pads."""
+    lengths = torch.tensor([5, 11])
+    ids = torch.arange(4, 20)  # Two texts, end to end. Any tokens will do.
+    alone = [encoder(input_ids=text[None]).last_hidden_state[0] for text in ids.split(lengths.tolist())]
+    expected = torch.stack([hidden.mean(dim=0) for hidden in alone])  # (2, hidden)
+
+    enable_packing(encoder)
+    sequences = Sequences(
+        ids=ids,
+        starts=lengths.cumsum(0) - lengths,
+        lengths=lengths,
+        focus=lengths,
+        pooled=torch.ones_like(ids, dtype=torch.bool),
+    )
+    with_filler = np.append(lengths.numpy(), 0)
+    packed = encode_packed(encoder, sequences, torch.arange(2), len(ids), int(lengths.max()), with_filler)
+    if not is_packed(encoder) or not torch.allclose(packed, expected, rtol=1e-3, atol=1e-4):
+        raise UserError(
+            f"The model type {encoder.config.model_type!r} gives other vectors when its texts are packed. "
+            "Check its family's positions_follow_padding_id, or register the family with packs=False."
+        )
 
 
 def _read_weights(name: str) -> PreTrainedModel:

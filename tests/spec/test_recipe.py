@@ -46,7 +46,10 @@ def test_a_recipe_reads_the_same_however_it_was_saved(tmp_path, saved):
     [
         (CLEAN + "  epoch: 3\n", r"recipe.yaml, line 7: unknown key 'train.epoch'. Did you mean 'epochs'\?"),
         (CLEAN + "epochs: 3\n", r"line 7: .*Did you mean 'train.epochs'\?"),
-        (CLEAN + "  epochs: three\n", "line 7: train.epochs: .*integer.*'three'"),
+        (CLEAN + "  epochs: three\n", "line 7: train.epochs must be a whole number, not 'three'"),
+        (CLEAN + "upsampling: {labels: rare}", r"upsampling.labels must be a list in square brackets"),
+        (CLEAN + "  seeds: 5000\n", "train.seeds must be at most 1,000, not '5000'"),
+        (CLEAN + "  precision: half\n", "train.precision must be 'auto' or 'fp32', not 'half'"),
         (CLEAN + "  learning_rate: 1\n", "line 7: .*'learning_rate' is given twice"),
         (CLEAN.replace("2e-5", "0,00002"), "line 5: train.learning_rate"),
         (CLEAN.replace("2e-5", ".nan"), "line 5: train.learning_rate"),

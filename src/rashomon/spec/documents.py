@@ -1,5 +1,6 @@
 """Reading YAML into a schema, with errors that name the file, the line and the key."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, get_args
@@ -10,6 +11,19 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from rashomon.spec.errors import UserError, nearest
 
 MAX_BYTES = 1_000_000
+_EXPECTATIONS = {
+    **dict.fromkeys(("tuple_type", "list_type"), "a list in square brackets, such as [a, b]"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing"), "a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "true or false"),
+    "dict_type": "a section of `key: value` lines",
+    "string_type": "one word or phrase",
+    "string_too_short": "at least {min_length} characters long",
+    "too_short": "a list of at least {min_length}",
+    "too_long": "a list of at most {max_length}",
+    "greater_than_equal": "at least {ge:,}",
+    "less_than_equal": "at most {le:,}",
+}
 
 
 class Section(BaseModel):
@@ -71,27 +85,30 @@ def validate(schema: type[S], content: Mapping[str, Any], path: Path | None = No
     try:
         return schema.model_validate(content)
     except ValidationError as error:
-        problems: dict[tuple[str, ...], str] = {}
+        messages: dict[tuple[str, ...], str] = {}
         # Each member of a union complains; the one that got deepest says the most.
-        for problem in sorted(error.errors(), key=lambda problem: -len(_keys(content, problem))):
+        deepest_first = sorted(error.errors(), key=lambda problem: -len(_keys(content, problem)))
+        for problem in deepest_first:
             keys = _keys(content, problem)
-            if not any(keys == other[: len(keys)] for other in problems):
-                problems[keys] = (
-                    f"{_place(path, keys, problem['type'] != 'missing')}{_explain(schema, keys, problem)}"
-                )
-        raise UserError("\n".join(problems.values())) from None
+            is_explained = any(keys == deeper[: len(keys)] for deeper in messages)
+            if not is_explained:
+                place = _place(path, keys, was_given=problem["type"] != "missing")
+                messages[keys] = place + _explain(schema, keys, problem)
+        raise UserError("\n".join(messages.values())) from None
 
 
 def _keys(content: Any, problem: Mapping[str, Any]) -> tuple[str, ...]:
     """The problem's location in the user's own keys, without the names of union members."""
     keys = []
     for part in problem["loc"]:
-        if (isinstance(content, Mapping) and part in content) or (
-            isinstance(content, list) and isinstance(part, int)
-        ):
+        is_key = isinstance(content, Mapping) and part in content
+        is_position = isinstance(content, list) and isinstance(part, int)
+        if is_key or is_position:
             keys.append(str(part))
             content = content[part]
-    return (*keys, problem["loc"][-1]) if problem["type"] == "missing" else tuple(keys)
+    if problem["type"] == "missing":
+        keys.append(str(problem["loc"][-1]))
+    return tuple(keys)
 
 
 def _explain(schema: type[Section], keys: tuple[str, ...], problem: Mapping[str, Any]) -> str:
@@ -108,27 +125,43 @@ def _explain(schema: type[Section], keys: tuple[str, ...], problem: Mapping[str,
         hint = f"Did you mean {misplaced[0]!r}?" if misplaced else nearest(keys[-1], sorted(siblings))
         return f"unknown key {key!r}. {hint}"
     if problem["type"] == "missing":
+        if keys[-1].isdigit():
+            return f"{'.'.join(keys[:-1])} has too few values."
         return f"the key {key!r} is required."
     if problem["type"] == "value_error":
         return str(problem["ctx"]["error"])
-    return f"{key}: {problem['msg']}, not {problem['input']!r}."
+    return f"{key} must be {_expectation(problem)}, not {problem['input']!r}."
 
 
-def _place(path: Path | None, keys: tuple[str, ...], overridden: bool) -> str:
+def _expectation(problem: Mapping[str, Any]) -> str:
+    """What pydantic wanted, in the words of someone who writes YAML."""
+    if problem["type"] in _EXPECTATIONS:
+        return _EXPECTATIONS[problem["type"]].format(**problem.get("ctx", {}))
+    return re.sub(r"^\w+ should (be )?", "", problem["msg"])
+
+
+def _place(path: Path | None, keys: tuple[str, ...], was_given: bool) -> str:
+    """The file and line of a key. One that was given, but is not in the file, came from an override."""
     if path is None:
         return ""
-    node, line = yaml.compose(path.read_bytes(), _TextLoader), ""
+    node = yaml.compose(path.read_bytes(), _TextLoader)
+    place = f"{path}: "
     for key in keys:
-        children = node.value if isinstance(node, yaml.CollectionNode) else []
-        pairs = {
-            str(child[0].value if isinstance(child, tuple) else index): child
-            for index, child in enumerate(children)
-        }
-        if key not in pairs:
-            return f"{path} with its overrides: " if overridden else f"{path}: "
-        first, node = pairs[key] if isinstance(pairs[key], tuple) else (pairs[key], pairs[key])
-        line = f", line {first.start_mark.line + 1}"
-    return f"{path}{line}: "
+        children = _children(node)
+        if key not in children:
+            return f"{path} with its overrides: " if was_given else f"{path}: "
+        line, node = children[key]
+        place = f"{path}, line {line}: "
+    return place
+
+
+def _children(node: yaml.Node) -> dict[str, tuple[int, yaml.Node]]:
+    """The values inside a mapping or list, by key or position, each with the line where it begins."""
+    if isinstance(node, yaml.MappingNode):
+        return {str(key.value): (key.start_mark.line + 1, value) for key, value in node.value}
+    if isinstance(node, yaml.SequenceNode):
+        return {str(index): (item.start_mark.line + 1, item) for index, item in enumerate(node.value)}
+    return {}
 
 
 def dotted_keys(annotation: Any, prefix: str = "") -> Iterator[str]:
@@ -145,6 +178,8 @@ def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested mappings as one mapping with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in content.items():
-        nested = isinstance(value, Mapping) and value
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+        if isinstance(value, Mapping) and value:
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
     return flat

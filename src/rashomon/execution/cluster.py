@@ -6,14 +6,17 @@ import os
 import pickle
 import time
 import uuid
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import dask
 import torch
-from distributed import Client, Future, KilledWorker, Nanny, Scheduler, SpecCluster, as_completed, get_worker
+from distributed import Client, Future, Nanny, Scheduler, SpecCluster, get_worker, wait
 
 import rashomon
 from rashomon.execution.pool import Job, Pool, Progress
@@ -25,6 +28,8 @@ from rashomon.training.steps.engine import MAX_SEEDS_AT_ONCE, EngineCache
 
 log = logging.getLogger(__name__)
 
+POLL_SECONDS = 0.5
+MOST_WORKERS_LOST = 3
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1TB",
     # Each of these would take the interpreter's lock from the training thread many times a second.
@@ -51,16 +56,17 @@ def local_cluster(workers: int) -> Iterator[Pool]:
         SpecCluster(specification, scheduler, silence_logs=logging.ERROR) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
-        yield Cluster(client, has_gpus=gpus > 0, is_remote=False)
+        # These workers are all there will be, so the seeds of one job may share a GPU.
+        yield Cluster(client, seeds_a_job=MAX_SEEDS_AT_ONCE if gpus else 1)
 
 
 def worker_environments(workers: int, gpus: int, threads: int) -> list[dict[str, str]]:
     """CPU threads are shared out, and the visible GPUs dealt in turn."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    devices = (visible.split(",") if visible else [str(index) for index in range(gpus)])[:gpus] or [""]
-    share = dict.fromkeys(
-        ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), str(max(1, threads // workers))
-    )
+    names = visible.split(",") if visible else [str(index) for index in range(gpus)]
+    devices = names[:gpus] or [""]  # The empty name hides every GPU.
+    threads_each = str(max(1, threads // workers))
+    share = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), threads_each)
     return [share | {"CUDA_VISIBLE_DEVICES": devices[index % len(devices)]} for index in range(workers)]
 
 
@@ -74,63 +80,140 @@ def remote_cluster(address: str, store: Store) -> Iterator[Pool]:
         if not client.nthreads():
             log.info("Waiting for a worker to join %s.", address)
             client.wait_for_workers(1)
-        has_gpus = all(client.run(_check_worker, store, rashomon.__version__).values())
-        yield Cluster(client, has_gpus, is_remote=True)
+        check = partial(_check_worker, store, rashomon.__version__)
+        client.run(check)  # A fault in the first workers is most likely in all, so it stops the command.
+        yield Cluster(client, check=check)
+
+
+@dataclass(eq=False)
+class _Assignment:
+    job: Job
+    worker: str
+    future: Future
+    workers_lost: int
+    """How many workers have gone while they had this job."""
 
 
 class Cluster(Pool):
-    def __init__(self, client: Client, has_gpus: bool, is_remote: bool) -> None:
-        self.client = client
-        self.has_gpus = has_gpus
-        self.is_remote = is_remote
-        self._sent: dict[str, Future] = {}
+    """Gives each idle worker one job, whenever it has joined.
 
-    @property
-    def workers(self) -> int:
-        return max(1, len(self.client.nthreads()))
+    Left to choose, Dask keeps jobs near the worker that already holds the encoder's weights, and so leaves
+    workers that join later idle. Hence every job is tied to a worker, and moved if that worker goes.
+    """
+
+    def __init__(
+        self, client: Client, seeds_a_job: int = 1, check: Callable[..., None] | None = None
+    ) -> None:
+        """`check` runs on each worker before its first job, and raises UserError if it is unfit. Local
+        workers need none."""
+        super().__init__()
+        self.client = client
+        self.seeds_a_job = seeds_a_job
+        self.is_remote = check is not None
+        self._check = check
+        self._is_fit: dict[str, bool] = {}
+        self._latest: dict[str, Future] = {}  # By worker. A pilot's run may begin inside another run.
+        self._setups: dict[str, Future] = {}
 
     def share_out(self, seeds: list[int]) -> list[list[int]]:
-        size = min(MAX_SEEDS_AT_ONCE, math.ceil(len(seeds) / self.workers) or 1) if self.has_gpus else 1
+        even_share = math.ceil(len(seeds) / max(1, len(self.client.nthreads())))
+        size = max(1, min(self.seeds_a_job, even_share))
         return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
     def run(self, jobs: Iterable[Job], progress: Progress) -> Generator[tuple[Job, Any], None, None]:
-        waiting, running, done, topic = (
-            iter(jobs),
-            dict[Any, Job](),
-            as_completed(loop=self.client.loop),
-            uuid.uuid4().hex,
-        )
+        unstarted = iter(jobs)
+        waiting = deque[tuple[Job, int]]()  # Each with the number of workers that it has lost.
+        running: dict[Any, _Assignment] = {}
+        topic = uuid.uuid4().hex
 
         def advance(event: tuple[float, tuple[str, int]]) -> None:
-            if job := running.get(event[1][0]):
-                progress.advance(job, event[1][1])
+            _, (key, steps) = event
+            if assignment := running.get(key):
+                progress.advance(assignment.job, steps)
+
+        def start_jobs() -> None:
+            while True:
+                # Taking a job opens its group's run, so that waits until the job can start.
+                if not waiting and (self._idle_worker() or not running):
+                    waiting.extend((job, 0) for job in islice(unstarted, 1))
+                worker = self._idle_worker()
+                if not waiting or worker is None:
+                    return
+                job, workers_lost = waiting.popleft()
+                future = self._submit(job, worker, topic)
+                running[future.key] = _Assignment(job, worker, future, workers_lost)
 
         self.client.subscribe_topic(topic, advance)
         try:
-            while True:
-                for job in islice(waiting, max(0, 2 * self.workers - len(running))):
-                    work = pickle.dumps(job.work)  # As bytes, so that the scheduler imports nothing of ours.
-                    future = self.client.submit(_work, work, self._send(job.setup), topic, pure=False)
-                    running[future.key] = job
-                    done.add(future)
-                if not running:
-                    return
-                future = next(done)
-                progress.finish(job := running.pop(future.key))
-                yield job, future.result()
-        except KilledWorker:
-            raise UserError(
-                "A job killed every worker that tried it, most likely by using up their memory. "
-                "Use fewer workers a machine, and run the same command to go on."
-            ) from None
+            start_jobs()
+            while running or waiting:
+                _pause([assignment.future for assignment in running.values()])
+                present = self.client.nthreads()
+                results = []
+                for key, assignment in list(running.items()):
+                    if assignment.future.done():
+                        results.append((assignment.job, assignment.future.result()))
+                        progress.finish(running.pop(key).job)
+                    elif assignment.worker not in present:
+                        waiting.appendleft(_taken_back(running.pop(key)))
+                        self._setups = {}  # Dask would not rebuild its copy on a worker that joins later.
+                start_jobs()  # First, so that the workers are busy while the caller registers a model.
+                yield from results
         finally:
-            self.client.cancel([Future(key, self.client) for key in running])
+            self.client.cancel([assignment.future for assignment in running.values()])
 
-    def _send(self, setup: TrainingSetup) -> Future:
-        """As a task, not scattered data, so that it survives the loss of the workers that hold it."""
-        if setup.key not in self._sent:
-            self._sent = {setup.key: self.client.submit(pickle.loads, pickle.dumps(setup), pure=False)}
-        return self._sent[setup.key]
+    def _idle_worker(self) -> str | None:
+        for worker in self.client.nthreads():
+            is_busy = worker in self._latest and not self._latest[worker].done()
+            if not is_busy and self._is_fit_for_work(worker):
+                return worker
+        return None
+
+    def _is_fit_for_work(self, worker: str) -> bool:
+        if self._check is None:
+            return True
+        if worker not in self._is_fit:
+            try:
+                self.client.run(self._check, workers=[worker])
+                self._is_fit[worker] = True
+            except Exception as error:  # Its environment may lack Rashomon, or it may have left again.
+                log.warning("The worker %s gets no work, and the others go on. %s", worker, error)
+                self._is_fit[worker] = False
+        return self._is_fit[worker]
+
+    def _submit(self, job: Job, worker: str, topic: str) -> Future:
+        """Both parts travel as bytes, so that the scheduler imports nothing of ours."""
+        if job.setup.key not in self._setups:
+            # As a task, not scattered data, so that it survives the loss of the workers that hold it.
+            sent = self.client.submit(
+                pickle.loads, pickle.dumps(job.setup), pure=False, workers=[worker], allow_other_workers=True
+            )
+            self._setups = {job.setup.key: sent}
+        setup = self._setups[job.setup.key]
+        future = self.client.submit(_work, pickle.dumps(job.work), setup, topic, pure=False, workers=[worker])
+        self._latest[worker] = future
+        return future
+
+
+def _pause(futures: list[Future]) -> None:
+    """Until a job ends, or it is time to look for workers that have joined or left."""
+    if not futures:
+        time.sleep(POLL_SECONDS)
+        return
+    with futures[0].client.as_current(), suppress(TimeoutError):
+        wait(futures, POLL_SECONDS, return_when="FIRST_COMPLETED")
+
+
+def _taken_back(assignment: _Assignment) -> tuple[Job, int]:
+    assignment.future.cancel()
+    workers_lost = assignment.workers_lost + 1
+    if workers_lost > MOST_WORKERS_LOST:
+        raise UserError(
+            f"{workers_lost} workers in turn died during one job, most likely because it used up their "
+            "memory. Use fewer workers a machine, and run the same command to go on."
+        )
+    log.warning("The worker %s has gone. Its job goes to the next one that is free.", assignment.worker)
+    return assignment.job, workers_lost
 
 
 class _Cancelled(BaseException):
@@ -139,7 +222,8 @@ class _Cancelled(BaseException):
 
 def _work(work: bytes, setup: TrainingSetup, topic: str) -> Any:
     worker = get_worker()
-    key, steps, reported = worker.get_current_task(), 0, time.monotonic()
+    key = worker.get_current_task()
+    steps, reported = 0, time.monotonic()
 
     def on_step() -> None:
         nonlocal steps, reported
@@ -157,8 +241,8 @@ def _work(work: bytes, setup: TrainingSetup, topic: str) -> Any:
         return None
 
 
-def _check_worker(store: Store, release: str, dask_worker: Any) -> bool:
-    """Whether the worker has a GPU, once it is known to be fit for work."""
+def _check_worker(store: Store, release: str, dask_worker: Any) -> None:
+    """Runs on a worker. Dask fills in `dask_worker`, by that name."""
     name = f"The worker {dask_worker.address}"
     if dask_worker.state.nthreads != 1:
         raise UserError(f"{name} has several threads, which would share a random state. Use `--nthreads 1`.")
@@ -169,4 +253,3 @@ def _check_worker(store: Store, release: str, dask_worker: Any) -> bool:
         store.ping()
     except UserError as error:
         raise UserError(f"{name} cannot reach the store. {error}") from None
-    return torch.cuda.is_available()

@@ -1,0 +1,103 @@
+"""Workers that join and leave, on a real Dask scheduler whose workers are threads of this process."""
+
+import threading
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+from distributed import Client, LocalCluster, get_worker
+from workspace import wait_for
+
+from rashomon.execution import cluster
+from rashomon.execution.pool import Job, Progress
+from rashomon.spec.errors import UserError
+
+# Dask would rather queue a job behind others than copy this much to an idle worker.
+HEAVY_SETUP = SimpleNamespace(key="setup", weights=bytes(30_000_000))
+STARTS = defaultdict(list)
+MAY_END = threading.Event()
+
+
+class Work:
+    def __init__(self, number):
+        self.number = number
+
+    def __call__(self, *_):
+        STARTS[self.number].append(get_worker().name)
+        assert MAY_END.wait(120)
+        return get_worker().name
+
+
+def refuse_worker_one(dask_worker):
+    if dask_worker.name == 1:
+        raise UserError("It has another release.")
+
+
+@pytest.fixture
+def workers():
+    STARTS.clear()
+    MAY_END.clear()
+    options = {"processes": False, "threads_per_worker": 1, "host": "127.0.0.1", "protocol": "tcp://"}
+    options |= dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
+    with LocalCluster(n_workers=1, **options) as workers:
+        yield workers
+        MAY_END.set()
+
+
+@pytest.fixture
+def start(workers):
+    """Runs jobs in the background, and gives a future of the worker that finished each."""
+
+    def run(count, check):
+        jobs = [Job(Work(number), HEAVY_SETUP, 1, 1) for number in range(count)]
+        with closing(Progress("jobs", count, "seeds")) as progress:
+            finished = cluster.Cluster(client, check=check).run(jobs, progress)
+            return [(job.work.number, worker) for job, worker in finished]
+
+    with ThreadPoolExecutor(1) as background, Client(workers, set_as_default=False) as client:
+        yield lambda count, check=lambda: None: background.submit(run, count, check)
+        MAY_END.set()
+
+
+def remove(workers, name):
+    workers.sync(workers.workers.pop(name).close, executor_wait=False)
+
+
+def test_workers_that_join_late_get_work_while_the_first_is_still_busy(workers, start):
+    finished = start(10)
+    wait_for(lambda: STARTS or (finished.done() and finished.result()), 60)
+    workers.scale(8)
+    wait_for(lambda: len(STARTS) == 8, 60)
+    assert len({names[0] for names in STARTS.values()}) == 8
+    MAY_END.set()
+    assert sorted(number for number, _ in finished.result(60)) == list(range(10))
+
+
+def test_a_late_worker_that_is_unfit_is_named_and_gets_no_work(workers, start, caplog):
+    finished = start(4, refuse_worker_one)
+    wait_for(lambda: STARTS or (finished.done() and finished.result()), 60)
+    workers.scale(3)
+    wait_for(lambda: len(STARTS) == 2 and "It has another release" in caplog.text, 60)
+    MAY_END.set()
+    assert {worker for _, worker in finished.result(60)} == {0, 2}
+
+
+def test_the_job_of_the_last_worker_to_leave_waits_for_the_next_to_join(workers, start):
+    finished = start(2)
+    wait_for(lambda: STARTS or (finished.done() and finished.result()), 60)
+    remove(workers, 0)
+    workers.scale(2)
+    wait_for(lambda: len(STARTS[0]) == 2, 60)
+    MAY_END.set()
+    assert Counter(number for number, _ in finished.result(60)) == {0: 1, 1: 1}
+
+
+def test_a_job_that_outlives_worker_after_worker_stops_the_command(workers, start, monkeypatch):
+    monkeypatch.setattr(cluster, "MOST_WORKERS_LOST", 0)
+    finished = start(1)
+    wait_for(lambda: STARTS or (finished.done() and finished.result()), 60)
+    remove(workers, 0)
+    with pytest.raises(UserError, match="died during one job"):
+        finished.result(60)

@@ -18,9 +18,11 @@ from rashomon.spec.trials import Trial
 from rashomon.sweeps.importance import importances
 from rashomon.sweeps.sampler import propose, study_of
 from rashomon.sweeps.search_space import search_space
+from rashomon.tasks import make_task
 
 RECIPE = Recipe.model_validate({"data": {"path": "synthetic.csv"}})
 SPACE, OWN = search_space(RECIPE)
+F1 = make_task("multi_class", ("no", "yes")).headline
 SIZES = (6, 10, 20, 40)
 EFFECT, NOISE = 0.05, 0.01
 """From a parameter's worst value to its best, and the deviation of one trial's luck."""
@@ -39,7 +41,7 @@ def simulated_sweep(effect: Effect, size: int, seed: int) -> list[Trial]:
     generator = np.random.default_rng(seed)
     trials: list[Trial] = []
     for first in range(0, size, RECIPE.sweep.wave):
-        sampling, pruning = study_of(trials, SPACE), study_of(trials)
+        sampling, pruning = study_of(trials, F1, SPACE), study_of(trials, F1)
         for number in range(first, min(first + RECIPE.sweep.wave, size)):
             params = propose(sampling, SPACE, seed, number, OWN if number == 0 else None)
             level = 0.6 + effect(params) + generator.normal(0, NOISE)
@@ -65,7 +67,7 @@ def main() -> None:
     for planted, effect in PLANTED.items():
         # Later trials do not change earlier ones, so a long sweep holds the shorter ones.
         sweeps = [simulated_sweep(effect, max(SIZES), seed) for seed in range(count)]
-        charts = [[list(importances(trials[:size], SPACE) or {}) for trials in sweeps] for size in SIZES]
+        charts = [[list(importances(trials[:size], SPACE, F1) or {}) for trials in sweeps] for size in SIZES]
         if planted in SPACE:
             first = [sum(chart[:1] == [planted] for chart in column) for column in charts]
             rows.append([planted, "It is drawn first", *first])

@@ -1,5 +1,6 @@
 import json
 import re
+import statistics
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,7 @@ def test_a_trial_of_several_seeds_is_worth_their_mean(workspace):
     ("search", "message"),
     [
         ("data.split_seed: [1, 2]", "cannot tune"),
+        ("train.metric: [accuracy]", "cannot tune"),
         ("train.epochs: [0]", "greater than 0"),
         ("train.loss: {low: 0, high: 1}", "train.loss"),
     ],
@@ -222,3 +224,29 @@ def test_a_sweep_and_a_study_say_when_their_scores_rest_on_seen_texts(workspace,
     captions = [caplog.text, workspace.artifact(swept.run_id, "sweep.html").read_text()]
     captions.append(rashomon.study("study.yaml", seeds=1, overrides=overrides).markdown)
     assert ["include texts seen in training" in caption for caption in captions] == [split == "annotator"] * 3
+
+
+def test_a_sweep_for_a_loss_keeps_the_lowest_and_prunes_the_high(workspace):
+    rates = {"search.train.learning_rate": {"low": 1e-6, "high": 5e-3, "log": True}}
+    swept = rashomon.sweep(
+        "recipe.yaml", trials=8, overrides=ONLY | rates | {"train.metric": "cross_entropy"}
+    )
+    complete = [trial.value for trial in swept.trials if trial.state == "COMPLETE"]
+    pruned = [trial.value for trial in swept.trials if trial.state == "PRUNED"]
+    row = workspace.client.get_run(swept.run_id).data.metrics
+    assert row == {"validation/cross_entropy": min(complete)}
+    assert swept.trials[swept.best_trial].value == min(complete) < max(complete)
+    assert all(value > statistics.median(complete) for value in pruned)
+
+
+def test_a_sweep_says_in_words_what_won_and_links_its_pilot_and_its_tuned_group(workspace):
+    overrides = QUICK | {"upsampling.threshold": 1.0, "upsampling.factor": 2}
+    swept = rashomon.sweep("recipe.yaml", trials=2, register="tone", seeds=1, overrides=overrides)
+    description = workspace.client.get_run(swept.run_id).data.tags["mlflow.note.content"]
+    linked = dict(re.findall(r"\[(.*?)\]\((.*?)\)", description))
+    assert workspace.runs("pilot")[0].info.run_id in linked["the pilot"]
+    assert swept.retrained.run_id in linked["the tuned seed group"]
+    assert description.startswith(f"Trial {swept.best_trial} is the best of 2, with a validation f1 of")
+    for trial, run in zip(swept.trials, workspace.runs("trial"), strict=True):
+        assert run.data.tags["rashomon.upsampled"] == "bad; good; plain"
+        assert run.info.end_time - run.info.start_time == pytest.approx(1000 * trial.seconds, abs=2)

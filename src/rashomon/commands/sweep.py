@@ -1,30 +1,20 @@
 """`rashomon sweep`."""
 
-import logging
 from pathlib import Path
-from typing import Any
 
-from rashomon.data.seen import seen_share
 from rashomon.execution import groups
-from rashomon.execution.seeds import recipe_params
 from rashomon.execution.workbench import open_workbench
-from rashomon.reports.outputs import OutputFolder, output_folder, spare_folder
-from rashomon.reports.statements import seen_caution
-from rashomon.reports.sweep import sweep_report
+from rashomon.reports.outputs import output_folder, spare_folder
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Overrides, Recipe, load_recipe, with_option
 from rashomon.spec.results import Swept
-from rashomon.spec.trials import Trial
-from rashomon.sweeps.importance import importances
+from rashomon.spec.trials import best_trial
+from rashomon.sweeps.results import BEST_RECIPE, SWEEP_FILES, SweepRun
 from rashomon.sweeps.search import Search
 from rashomon.tracking.attempts import attempt
-from rashomon.tracking.runs import Run
 from rashomon.tracking.store import state_folder
 
-log = logging.getLogger(__name__)
-
 FRESH_SEEDS = 10
-SWEEP_FILES = ("best_recipe.yaml", "sweep.html")
 
 
 def sweep(
@@ -38,10 +28,27 @@ def sweep(
     scheduler: str | None = None,
     out: str | Path | None = None,
 ) -> Swept:
-    """Tune on validation until there are `trials` in all. `register` retrains the best on fresh `seeds`."""
+    """Tune a recipe on its validation split with Optuna, or continue the same sweep.
+
+    Args:
+        recipe: A recipe, or the path of its YAML file.
+        trials: How many trials the sweep has in all, earlier ones included.
+        register: Train the best trial's recipe on fresh seeds, and register it under this name.
+        seeds: How many fresh seeds; by default ten.
+        overrides: Recipe keys to change, such as `{"train.epochs": 3}`.
+        workers: How many workers to start on this machine; by default one for each GPU.
+        scheduler: The address of a Dask cluster to train on instead.
+        out: A folder for copies of `best_recipe.yaml` and `sweep.html`.
+
+    >>> import rashomon
+    >>> swept = rashomon.sweep("recipe.yaml", trials=2, overrides={"train.epochs": 1})
+    >>> [trial.number for trial in swept.trials]
+    [0, 1]
+    """
     recipe = load_recipe(recipe, with_option(overrides, "sweep.trials", trials))
     # The best trial's own seeds were lucky as well as good, so its recipe moves on to others.
     fresh = {
+        "name": f"{recipe.name} tuned",
         "train.seed": recipe.train.seed + recipe.sweep.seeds,
         "train.seeds": FRESH_SEEDS if seeds is None else seeds,
     }
@@ -49,46 +56,26 @@ def sweep(
     folder = output_folder(out, SWEEP_FILES)
     if register is not None:
         groups.check_registration(register)
+
     with open_workbench(workers, scheduler) as bench:
         search = Search(bench, recipe.replace({"train.seeds": recipe.sweep.seeds}))
         with attempt(bench.store, "sweep", f"{recipe.name} sweep", search.key) as run:
-            run.tag(**bench.setup(search.recipe, with_test=False).tags)
-            run.log_params(_fixed_params(search))
+            record = SweepRun(run, search)
+            record.log_start()
             done = search.run(run)
-            best = max((t for t in done if t.state == "COMPLETE"), key=lambda t: t.value or 0, default=None)
+            best = best_trial(done, search.metric.higher_is_better)
             if best is None:
                 raise UserError(f"All {len(done)} trials failed. The first: {done[0].error}")
-            tuned = search.recipe_of(best).replace(fresh | {"name": f"{recipe.name} tuned"})
-            path = _publish(run, search, done, best, tuned, folder)
+            tuned = search.recipe_of(best).replace(fresh)
+            folder = folder or spare_folder(state_folder() / "sweeps" / run.id, SWEEP_FILES)
+            folder.write(record.log_best(done, best, tuned))
+
             retrained = None
             if register is not None:
                 request = groups.Request(tuned, register, run, selections=search.selections_of(best))
                 (retrained,) = groups.train_groups(bench, [request], tuned.name)
-    return Swept(run.id, done, best.number, str(path), retrained.model if retrained else None, retrained)
-
-
-def _fixed_params(search: Search) -> dict[str, Any]:
-    """A parameter can never change, and the best values do when a sweep goes on. So those are tags."""
-    tuned = {f"recipe.{key}" for key in search.space}
-    return {key: value for key, value in recipe_params(search.recipe).items() if key not in tuned}
-
-
-def _publish(
-    run: Run, search: Search, trials: list[Trial], best: Trial, tuned: Recipe, out: OutputFolder | None
-) -> Path:
-    run.log_metrics({"validation/f1": best.value or 0.0}, len(trials))
-    caution = seen_caution({"validation": seen_share(search.bench.corpus(tuned.data), "validation")})
-    if caution:
-        log.warning(caution)
-    headline = f"Trial {best.number} of {len(trials)} is best on validation: {dict(best.params)}"
-    run.tag(
-        description=f"{headline}\n\n{caution}".strip(),
-        **{f"best.{key}": str(value) for key, value in best.params.items()},
+                record.describe(done, best, retrained)
+    model = retrained.model if retrained else None
+    return Swept(
+        run.id, done, best.number, str(folder.path / BEST_RECIPE), model, retrained, search.metric.name
     )
-    page = sweep_report(search.recipe.name, trials, importances(trials, search.space), caution)
-    files = {"best_recipe.yaml": tuned.to_yaml(), "sweep.html": page}
-    for name, text in files.items():
-        run.log_text(name, text)
-    folder = out or spare_folder(state_folder() / "sweeps" / run.id, SWEEP_FILES)
-    folder.write(files)
-    return folder.path / "best_recipe.yaml"

@@ -23,7 +23,7 @@ from rashomon.execution.workbench import Workbench
 from rashomon.reports.statements import broad_upsampling_note
 from rashomon.spec.errors import DivergedError, LostError, UserError
 from rashomon.spec.recipe import Recipe, digest
-from rashomon.spec.records import Corpus, GroupSummary, Selection
+from rashomon.spec.records import Corpus, GroupSummary, SeedGroup, Selection
 from rashomon.tasks import Answers, make_task
 from rashomon.tracking import formats, registry
 from rashomon.tracking.attempts import attempt
@@ -106,18 +106,17 @@ def select_labels(bench: Workbench, recipe: Recipe, pilot: Recipe | None = None)
         return []
     if recipe.upsampling.labels is not None:
         return [Selection(label, "listed in the recipe") for label in recipe.upsampling.labels]
-    corpus, decisions = run_pilot(bench, pilot or recipe)
-    targets = corpus.splits["validation"].targets
-    assert targets is not None
-    task = make_task(corpus.task, corpus.labels)
-    selections = task.weak_labels(Answers(targets, decisions), recipe.upsampling.threshold)
+    group = run_pilot(bench, pilot or recipe)
+    corpus = group.corpus
+    answers = Answers.on(corpus.splits["validation"], group.seeds[0].predictions["validation"])
+    selections = make_task(corpus.task, corpus.labels).weak_labels(answers, recipe.upsampling.threshold)
     if note := broad_upsampling_note(len(selections), len(corpus.labels)):
         log.warning(note)
     return selections
 
 
-def run_pilot(bench: Workbench, recipe: Recipe) -> tuple[Corpus, np.ndarray]:
-    """Validation decisions at 0.5, as in the paper, of one seed with no upsampling and no test split."""
+def run_pilot(bench: Workbench, recipe: Recipe) -> SeedGroup:
+    """One seed with no upsampling and no test split, whose decisions are at 0.5, as in the paper."""
     plain = {"name": f"{recipe.name} pilot", "upsampling": None, "train.seeds": 1, "train.thresholds": False}
     request = Request(recipe.replace(plain), is_pilot=True)
     setup = bench.setup(request.recipe, with_test=False)
@@ -126,8 +125,7 @@ def run_pilot(bench: Workbench, recipe: Recipe) -> tuple[Corpus, np.ndarray]:
         summary = _finished(bench, request, setup, key) or train_groups(bench, [request], "pilot")[0]
     except DivergedError as error:
         raise UserError(f"The pilot run, which has the recipe's own settings, diverged. {error}") from None
-    group = formats.read_group(Run.get(bench.store, summary.run_id), "pilot")
-    return group.corpus, group.seeds[0].predictions["validation"].decisions
+    return formats.read_group(Run.get(bench.store, summary.run_id), "pilot")
 
 
 def training_rows(setup: TrainingSetup, recipe: Recipe, selections: Sequence[Selection]) -> np.ndarray:

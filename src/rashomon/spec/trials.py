@@ -1,6 +1,6 @@
 """What a sweep remembers of each trial."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,9 +17,9 @@ class Trial:
     params: Mapping[str, Any]
     """Dotted recipe keys and the values tried."""
     value: float | None = None
-    """The validation `f1`; None where the trial failed."""
+    """The headline metric on validation; None where the trial failed."""
     curve: tuple[float, ...] = ()
-    """The validation `f1` of each epoch."""
+    """The same for each epoch."""
     run_id: str = ""
     effect: str = ""
     """A hash of what the parameters amount to. Trials with equal effects train alike."""
@@ -32,6 +32,20 @@ class Trial:
     """The labels that it upsampled, where they are known."""
 
     @property
+    def outcome(self) -> str:
+        """In one word: complete, pruned, failed or repeated."""
+        if self.state == "FAIL":
+            return "failed"
+        return self.state.lower() if self.same_as is None else "repeated"
+
+    @property
     def is_final(self) -> bool:
         """Of the failures, only divergence is sure to come again. A stored trial tells it by its message."""
         return self.state != "FAIL" or "turned NaN" in (self.error or "")
+
+
+def best_trial(trials: Sequence[Trial], higher_is_better: bool) -> Trial | None:
+    """The best of those that ran to their end; of equals, the first."""
+    complete = [trial for trial in trials if trial.state == "COMPLETE"]
+    choose = max if higher_is_better else min
+    return choose(complete, key=lambda trial: trial.value or 0.0, default=None)

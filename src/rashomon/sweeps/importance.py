@@ -13,19 +13,22 @@ from optuna.distributions import BaseDistribution, FloatDistribution, IntDistrib
 from scipy.linalg import orth
 
 from rashomon.spec.trials import FEWEST_FOR_IMPORTANCE, Trial
+from rashomon.tasks import Metric
 
 ALPHA = 0.05
 SHUFFLES = 999
 ROUNDING = 1e-9
 
 
-def importances(trials: Sequence[Trial], space: Mapping[str, BaseDistribution]) -> dict[str, float] | None:
+def importances(
+    trials: Sequence[Trial], space: Mapping[str, BaseDistribution], metric: Metric
+) -> dict[str, float] | None:
     """The parameters that explain more than chance would, in the order found. None if trials are too few."""
     # A repeated trial copies its score, so it is no new evidence.
     scored = [trial for trial in trials if trial.value is not None and trial.same_as is None]
     if len(scored) < FEWEST_FOR_IMPORTANCE:
         return None
-    scores = _scores(scored)
+    scores = _scores(scored, metric)
     if scores.std() < ROUNDING:
         return {}
     scores = (scores - scores.mean()) / scores.std(ddof=1)  # So that a variance is a share.
@@ -52,7 +55,7 @@ def importances(trials: Sequence[Trial], space: Mapping[str, BaseDistribution]) 
     return shares
 
 
-def _scores(trials: Sequence[Trial]) -> np.ndarray:
+def _scores(trials: Sequence[Trial], metric: Metric) -> np.ndarray:
     """A pruned trial is credited with what complete ones gained, on average, after its last epoch."""
     complete = [trial for trial in trials if trial.state == "COMPLETE"]
     scores = []
@@ -60,7 +63,7 @@ def _scores(trials: Sequence[Trial]) -> np.ndarray:
         score = trial.value or 0.0
         if trial.state == "PRUNED" and complete:
             epochs = len(trial.curve)
-            score += fmean((other.value or 0.0) - max(other.curve[:epochs]) for other in complete)
+            score += fmean((other.value or 0.0) - metric.best_of(other.curve[:epochs]) for other in complete)
         scores.append(score)
     return np.array(scores)
 

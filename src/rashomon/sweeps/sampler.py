@@ -10,17 +10,21 @@ from optuna.trial import FrozenTrial, TrialState
 
 from rashomon.spec.recipe import digest
 from rashomon.spec.trials import Trial
+from rashomon.tasks import Metric
 
 STARTUP_TRIALS = 4
 
 
-def study_of(trials: Sequence[Trial], space: dict[str, BaseDistribution] | None = None) -> optuna.Study:
+def study_of(
+    trials: Sequence[Trial], metric: Metric, space: dict[str, BaseDistribution] | None = None
+) -> optuna.Study:
     """MLflow's runs are the sweep's only state; an Optuna study is rebuilt from them where it is needed."""
     warnings.filterwarnings("ignore", "Choices for a categorical")  # They are never stored by Optuna.
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # The first epoch is mostly warm-up, and says little about a trial.
     pruner = optuna.pruners.MedianPruner(n_startup_trials=STARTUP_TRIALS - 1, n_warmup_steps=1)
-    study = optuna.create_study(direction="maximize", pruner=pruner)
+    direction = "maximize" if metric.higher_is_better else "minimize"
+    study = optuna.create_study(direction=direction, pruner=pruner)
     study.add_trials([_frozen(trial, space or {}) for trial in trials])
     return study
 

@@ -1,6 +1,7 @@
 """The job that trains one trial. It may run on any worker, and keeps no weights."""
 
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -34,7 +35,9 @@ class TrialJob:
     """The waves before this one, which the pruner holds the trial against."""
 
     def __call__(self, setup: TrainingSetup, on_step: OnStep, engines: EngineCache) -> Trial:
-        folder, curve = checkpoint_folder(self.sweep) / self.trial.effect, list[float]()
+        folder = checkpoint_folder(self.sweep) / self.trial.effect
+        curve: list[float] = []  # Filled as training goes, so that a trial that fails keeps its epochs.
+        started = time.monotonic()
         try:
             trial = self._train(setup, on_step, engines, folder, curve)
         except (UserError, RuntimeError) as error:
@@ -47,7 +50,7 @@ class TrialJob:
                 ) from error
             trial = replace(self.trial, state="FAIL", error=str(error))
         shutil.rmtree(folder, ignore_errors=True)
-        return replace(trial, curve=tuple(curve))
+        return replace(trial, curve=tuple(curve), seconds=time.monotonic() - started)
 
     def _is_own_failure(self, error: UserError | RuntimeError) -> bool:
         """Any other would befall the remaining trials too: after a CUDA error, every call fails."""
@@ -59,18 +62,19 @@ class TrialJob:
     def _train(
         self, setup: TrainingSetup, on_step: OnStep, engines: EngineCache, folder: Path, curve: list[float]
     ) -> Trial:
-        """The first seed's curve decides on pruning; the value is the mean over all seeds."""
-        judged, seeds, values = study_of(self.earlier).ask(), self.recipe.seed_numbers, {}
+        """The first seed's curve decides on pruning. The trial's value is the mean over all its seeds."""
+        metric = setup.task(self.recipe).headline
+        key = metric.key("validation")
+        judged = study_of(self.earlier, metric).ask()
+        seeds = self.recipe.seed_numbers
+        scores = {}
         for seed, record in train_seeds(setup, self.recipe, self.rows, seeds, folder, on_step, engines):
             if not isinstance(record, Epoch):
-                values[seed] = record.evaluation.metrics["validation/f1"]
+                scores[seed] = record.evaluation.metrics[key]
             elif seed == seeds[0]:
-                curve.append(record.metrics["validation/f1"])
+                curve.append(record.metrics[key])
                 judged.report(curve[-1], record.number)
-                if (
-                    self.recipe.sweep.prune
-                    and len(curve) < self.recipe.train.epochs
-                    and judged.should_prune()
-                ):
-                    return replace(self.trial, state="PRUNED", value=max(curve))
-        return replace(self.trial, state="COMPLETE", value=fmean(values[seed] for seed in seeds))
+                has_epochs_left = len(curve) < self.recipe.train.epochs
+                if self.recipe.sweep.prune and has_epochs_left and judged.should_prune():
+                    return replace(self.trial, state="PRUNED", value=metric.best_of(curve))
+        return replace(self.trial, state="COMPLETE", value=fmean(scores[seed] for seed in seeds))

@@ -6,7 +6,7 @@ of its texts. In shapes, `n` counts rows and `outputs` the model's outputs.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -93,6 +93,9 @@ class Metric:
     def sign(self) -> int:
         """Times this, a larger score is always the better one."""
         return 1 if self.higher_is_better else -1
+
+    def best_of(self, scores: Iterable[float]) -> float:
+        return max(scores) if self.higher_is_better else min(scores)
 
     def best(self, scores: Mapping[int, float]) -> int:
         """The number of the best-scoring seed, epoch or trial; of equals, the lowest."""

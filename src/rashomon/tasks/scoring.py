@@ -12,7 +12,7 @@ def score_splits(task: Task, corpus: Corpus, predictions: Mapping[str, Predictio
 
     If training texts recur, also `SPLIT_seen/share` and, on the other rows, `SPLIT_unseen/METRIC`.
     """
-    logged = {}
+    logged: dict[str, float] = {}
     for name, predicted in predictions.items():
         split = corpus.splits[name]
         if split.targets is None:

@@ -11,6 +11,7 @@ dependencies:
       - evaluate==0.4.6
       - filelock==4.7.0
       - jinja2==3.1.6
+      - matplotlib==3.11.2
       - mlflow==3.19.0
       - numpy==2.4.6
       - openpyxl==3.1.5

@@ -13,6 +13,7 @@ dependencies:
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - mlflow==3.19.0
+      - nltk==3.10.4
       - numpy==2.4.6
       - openpyxl==3.1.5
       - optuna==5.1.0
@@ -24,8 +25,8 @@ dependencies:
       - pyyaml==6.0.5
       - requests==2.34.2
       - safetensors==0.8.0
-      - scikit-learn==1.9.1
       - scipy==1.17.1
+      - sentencepiece==0.2.3
       - sqlalchemy==2.1.10
       - tabulate==0.10.0
       - torch==2.13.0

@@ -20,6 +20,7 @@ from distributed import Client, Future, Nanny, Scheduler, SpecCluster, get_worke
 
 import rashomon
 from rashomon.execution.pool import Job, Pool, Progress
+from rashomon.models.devices import best_device, describe_device
 from rashomon.spec.errors import UserError
 from rashomon.tracking.scratch import remove_abandoned_scratch
 from rashomon.tracking.store import Store
@@ -46,6 +47,9 @@ def local_cluster(workers: int) -> Iterator[Pool]:
     loopback = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options = loopback | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}
     gpus, threads = torch.cuda.device_count(), torch.get_num_threads()
+    log.info(
+        "Starting %d workers on %s.", workers, f"{gpus} GPUs" if gpus else describe_device(best_device())
+    )
     specification = {
         index: {"cls": Nanny, "options": options | {"env": environment}}
         for index, environment in enumerate(worker_environments(workers, gpus, threads))
@@ -101,11 +105,9 @@ class Cluster(Pool):
     workers that join later idle. Hence every job is tied to a worker, and moved if that worker goes.
     """
 
-    def __init__(
-        self, client: Client, seeds_a_job: int = 1, check: Callable[..., None] | None = None
-    ) -> None:
+    def __init__(self, client: Client, seeds_a_job: int = 1, check: Callable[..., str] | None = None) -> None:
         """`check` runs on each worker before its first job, and raises UserError if it is unfit. Local
-        workers need none."""
+        workers need none. It gives the worker's device, in words."""
         super().__init__()
         self.client = client
         self.seeds_a_job = seeds_a_job
@@ -174,7 +176,8 @@ class Cluster(Pool):
             return True
         if worker not in self._is_fit:
             try:
-                self.client.run(self._check, workers=[worker])
+                device = self.client.run(self._check, workers=[worker])[worker]
+                log.info("The worker %s trains on %s.", worker, device)
                 self._is_fit[worker] = True
             except Exception as error:  # Its environment may lack Rashomon, or it may have left again.
                 log.warning("The worker %s gets no work, and the others go on. %s", worker, error)
@@ -241,8 +244,8 @@ def _work(work: bytes, setup: TrainingSetup, topic: str) -> Any:
         return None
 
 
-def _check_worker(store: Store, release: str, dask_worker: Any) -> None:
-    """Runs on a worker. Dask fills in `dask_worker`, by that name."""
+def _check_worker(store: Store, release: str, dask_worker: Any) -> str:
+    """Runs on a worker, and describes its device. Dask fills in `dask_worker`, by that name."""
     name = f"The worker {dask_worker.address}"
     if dask_worker.state.nthreads != 1:
         raise UserError(f"{name} has several threads, which would share a random state. Use `--nthreads 1`.")
@@ -253,3 +256,7 @@ def _check_worker(store: Store, release: str, dask_worker: Any) -> None:
         store.ping()
     except UserError as error:
         raise UserError(f"{name} cannot reach the store. {error}") from None
+    try:
+        return describe_device(best_device())
+    except UserError as error:
+        raise UserError(f"{name} cannot use its GPU. {error}") from None

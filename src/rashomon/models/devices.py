@@ -86,6 +86,11 @@ def has_fast_bf16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+def has_fast_fp16(device: torch.device) -> bool:
+    """Whether it is a GPU with tensor cores, which the V100 was the first to have."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
+
+
 @contextmanager
 def fp32_products(*, tf32: bool) -> Iterator[None]:
     """Set how fp32 matrices are multiplied, whatever the calling program chose, and then restore its choice.

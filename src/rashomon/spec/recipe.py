@@ -78,7 +78,7 @@ class Train(Section):
     thresholds: bool = True
     """Fit a decision threshold for each label on validation, instead of 0.5. Not for multi-class labels."""
     precision: Literal["auto", "fp32"] = "auto"
-    """`auto` trains in bf16, with fp32 master weights, on hardware that is faster at it."""
+    """`auto` trains in bf16 or fp16, with fp32 master weights, on hardware that is faster at it."""
 
 
 class Upsampling(Section):

@@ -171,7 +171,8 @@ class _Fit:
         if not (np.isfinite(losses).all() and np.isfinite(validation_logits).all()):
             raise DivergedError(
                 f"The loss of seed {self.seed} turned NaN in epoch {number + 1}. "
-                "Lower train.learning_rate or train.head_learning_rate."
+                "Lower train.learning_rate or train.head_learning_rate. On a GPU without bf16, such as a T4, "
+                "some encoders also need `train.precision: fp32`."
             )
         scores = validation_scores(setup, self.recipe, validation_logits)
         metrics = {"train/loss": float(losses.mean()), **scores}

@@ -88,7 +88,8 @@ def encode_packed(
     # One matrix product sums each text's tokens. A scatter would add them in no fixed order on a GPU.
     belongs = text == torch.arange(texts, device=chosen.device)[:, None]  # (texts, total)
     is_pooled = belongs & sequences.pooled[source]
-    sums = is_pooled.to(hidden.dtype) @ hidden  # (texts, hidden)
+    with torch.autocast(chosen.device.type, enabled=False):  # A long text's sum would overflow in fp16.
+        sums = is_pooled.to(hidden.dtype) @ hidden  # (texts, hidden)
     return sums / sequences.focus[chosen, None].clamp(min=1)
 
 
@@ -252,9 +253,10 @@ def _attention_in_blocks(
 ) -> Tensor:
     """Takes and gives (total, heads, width)."""
     outputs = []
-    # In fp32, because the blocks' shapes are ever new, and a bf16 kernel is built anew for each shape.
+    # A CPU attends in fp32, because the blocks' shapes are ever new, and it builds a bf16 kernel for each.
+    dtype = torch.float32 if query.is_cpu else value.dtype
     with torch.autocast(query.device.type, enabled=False):
-        queries, keys, values = (_split_into_blocks(x.float(), blocks) for x in (query, key, value))
+        queries, keys, values = (_split_into_blocks(x.to(dtype), blocks) for x in (query, key, value))
         for q, k, v, mask in zip(queries, keys, values, blocks.masks(reach), strict=True):
             if dropout > 0 and q.is_cpu:
                 # Written out, because torch's attention would use its own slow dropout and its own softmax.

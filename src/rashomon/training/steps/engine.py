@@ -14,7 +14,13 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from rashomon.models.devices import best_device, describe_device, has_fast_bf16, is_out_of_memory
+from rashomon.models.devices import (
+    best_device,
+    describe_device,
+    has_fast_bf16,
+    has_fast_fp16,
+    is_out_of_memory,
+)
 from rashomon.models.encoders.family import family_of
 from rashomon.models.encoders.packing import is_packed
 from rashomon.spec.errors import UserError
@@ -172,10 +178,11 @@ def _run_in_turns(steps: list[Step], plan: Plan) -> None:
 
 def _fastest_precision(device: torch.device, encoder: PreTrainedModel | None) -> Precision:
     # With a frozen encoder only the head trains, which is too small to gain anything.
-    if encoder is None or not has_fast_bf16(device):
+    if encoder is None:
         return "fp32"
-    if not family_of(encoder).overflows_in_bf16:
+    if family_of(encoder).overflows_in_bf16:  # Then it overflows in fp16 too.
+        has_tf32 = device.type == "cuda" and has_fast_bf16(device)  # The same GPUs brought both.
+        return "tf32" if has_tf32 else "fp32"
+    if has_fast_bf16(device):
         return "bf16"
-    if device.type == "cuda":
-        return "tf32"  # Every GPU that has bf16 has this too.
-    return "fp32"
+    return "fp16" if has_fast_fp16(device) else "fp32"

@@ -19,10 +19,12 @@ from rashomon.models.inference import predict_logits
 from rashomon.models.tokens import Inputs
 from rashomon.tasks import Loss
 from rashomon.training.setup import TrainingSetup
+from rashomon.training.steps.loss_scale import LossScale
 from rashomon.training.steps.step import BETAS, EPSILON, Plan, Step
 from rashomon.training.steps.weights import ALIGNMENT, GROUPS
 
-Precision = Literal["bf16", "tf32", "fp32"]
+Precision = Literal["bf16", "fp16", "tf32", "fp32"]
+HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 # Without cuDNN's, which builds a plan for each new length. That costs more than the step.
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -55,7 +57,9 @@ class PlainStep(Step):
     @contextmanager
     def _autocast(self) -> Iterator[None]:
         with (
-            torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"),
+            torch.autocast(
+                self.device.type, HALF_TYPES.get(self.precision), enabled=self.precision in HALF_TYPES
+            ),
             sdpa_kernel(ATTENTION_KERNELS),
         ):
             yield
@@ -66,12 +70,16 @@ class PlainStep(Step):
         self.gradient.zero_()  # A trial that diverged leaves NaN in the gaps between parameters.
         parameters = [self.model.get_parameter(name) for name in self.layout.shapes]
         gradients = list(self.layout.views(self.gradient).values())
+        scale = LossScale() if self.precision == "fp16" else None
         for step, batch in enumerate(plan.batches):
             rows = batch[batch >= 0]
-            with fp32_products(tf32=self.precision == "tf32"):
-                logits = self._forward(rows, plan.shares_texts)
-                loss = self.objective(self.model, logits, torch.from_numpy(rows).to(self.device))
-                self._backward(loss, parameters, gradients)
+            needs_gradient = True
+            while needs_gradient:
+                with fp32_products(tf32=self.precision == "tf32"):
+                    logits = self._forward(rows, plan.shares_texts)
+                    loss = self.objective(self.model, logits, torch.from_numpy(rows).to(self.device))
+                    self._backward(loss * scale.value if scale else loss, parameters, gradients)
+                needs_gradient = scale is not None and self._overflows(scale)
             self._update(plan, step)
             self._logits[step, : len(rows)] = logits.detach()
             self._losses[step] = loss.detach()
@@ -98,6 +106,11 @@ class PlainStep(Step):
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.grad = gradient
         loss.backward()
+
+    def _overflows(self, scale: LossScale) -> bool:
+        """Take the scale out of the gradient, and say whether the batch needs a smaller one. Syncs."""
+        self.gradient /= scale.value
+        return scale.asks_for_retry(overflowed=not self.gradient.sum().isfinite())
 
     def _update(self, plan: Plan, step: int) -> None:
         """Clip the gradient and apply AdamW, in one fused call for each parameter group."""

@@ -30,7 +30,7 @@ def first_labels(examples):
         (table('{"b": true}', "{'b': False, 'a': 1}"), {"label_encoding": "one_hot", "classes": ["b", "a"]}),
         (table("0.0", "1"), {"label_names": ["b", "a"]}),
         (table(-1, 5, 0, 4), {"label_names": {"-1": "b", "0": "b", "4": "a", "5": "a"}}),
-        (table("0.5", "0,51", "-3", "1e2"), {"bins": [0.5], "label_names": ["b", "a"]}),
+        (table("0.5", "0,51", "\uff10\uff0e\uff12", "1e2"), {"bins": [0.5], "label_names": ["b", "a"]}),
     ],
 )
 def test_every_layout_of_one_class_gives_the_same_classes(load, first_labels, rows, keys):

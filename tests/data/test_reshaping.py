@@ -3,6 +3,7 @@ import json
 import pandas as pd
 import pytest
 
+from rashomon.data import reshaping
 from rashomon.data.corpus import load_corpus
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
@@ -136,3 +137,10 @@ def test_a_section_with_mappings_can_be_hashed_and_logged_under_fixed_keys():
 
     assert len({section("y"), section(["y"]), section("n")}) == 2
     assert json.loads(Recipe(data=section("y")).settings()["data.keep"]) == {"Is it OK? (y/n)": ["y"]}
+
+
+@pytest.mark.parametrize("keys", [{"wide": {"label": ["ann", "bob"]}}, {"responses": "all", "label": "all"}])
+def test_too_many_ratings_are_refused_before_they_are_made_into_rows(load, monkeypatch, keys):
+    monkeypatch.setattr(reshaping, "MAX_ROWS", 39)
+    with pytest.raises(UserError, match="Too many ratings once the table is reshaped: 40"):
+        load(table(ann="x", bob="y", all=["x", "y"]), **keys)

@@ -5,11 +5,11 @@ import pandas as pd
 
 from rashomon.data.findings import Findings, place, refuse
 from rashomon.data.gold import Gold, from_columns, read_gold
-from rashomon.data.identity import example_ids, gold_names, make_split
+from rashomon.data.identity import ID_DIGITS, example_ids, gold_names, make_split
 from rashomon.data.idle_keys import refuse_idle_keys, refuse_if_set
 from rashomon.data.limits import MAX_ANNOTATORS, require_at_most
 from rashomon.data.readers import sources, valueeval
-from rashomon.data.seen import one_form, seen_share, text_keys
+from rashomon.data.seen import is_seen, one_form, text_keys, text_numbers
 from rashomon.data.splits import ADAPTATION, UNUSED, divide, hold_out_annotators, in_sample, seeded_draws
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
@@ -61,8 +61,8 @@ def load_corpus(data: Data, rows: int | None = None) -> Corpus:
     if data.split == "new_annotators":
         adaptation = _adaptation_ratings(ratings, gold, data, findings)
 
-    _count_repeats(splits, findings)
-    _count_gaps(Corpus(gold.task, gold.labels, splits), findings)
+    _count_overlaps(splits, findings)
+    _count_missing_labels(splits, gold, findings)
     if data.majority_vote:
         splits["train"] = _majority_vote(splits["train"], gold, findings)
     findings.counts |= {f"{name}_rows": len(split.rows) for name, split in splits.items()}
@@ -79,7 +79,8 @@ def _usable(rows: pd.DataFrame, data: Data, findings: Findings) -> pd.DataFrame:
     if data.annotator:
         rows = _of_frequent_annotators(rows, data, findings)
     if rows.empty:
-        raise UserError(" ".join([f"{data.path} has no rows to train on.", *findings.notes]))
+        path = data.path if isinstance(data.path, str) else data.path.train
+        raise UserError(" ".join([f"{path} has no rows to train on.", *findings.notes]))
     return rows
 
 
@@ -174,8 +175,7 @@ def _in_order_of_ids(rows: pd.DataFrame, gold: Gold) -> pd.DataFrame:
     if (rows["id"] == "").all():
         rows["id"] = example_ids(rows["text"].tolist(), rows["annotator"].tolist())
         # Repeats are numbered again, in an order that their content gives and not the file.
-        first_ids = rows["id"].str.replace(r"-\d+$", "", regex=True)
-        repeats = rows[first_ids.isin(first_ids[first_ids != rows["id"]].unique())]
+        repeats = rows[rows["id"].str[:ID_DIGITS].duplicated(keep=False)]
         slices = [name for name in rows if name.startswith(SLICE_PREFIX)]
         repeats = repeats.assign(gold=gold_names(gold.targets[repeats["gold_row"]], gold.labels))
         repeats = repeats.sort_values(["gold", "context", "group", *slices])
@@ -202,34 +202,38 @@ def _adaptation_ratings(rows: pd.DataFrame, gold: Gold, data: Data, findings: Fi
     return make_split(chosen, gold.targets[chosen["gold_row"]], gold.labels)
 
 
-def _count_repeats(splits: dict[str, Split], findings: Findings) -> None:
-    rows = pd.concat(
-        [split.rows[["text", "annotator"]].assign(split=name) for name, split in splits.items()],
-        ignore_index=True,
-    )
-    rows["text"] = text_keys(rows["text"])
-    within_split = rows.duplicated()
-    across_splits = rows.duplicated(["text", "annotator"]) & ~within_split
+def _count_overlaps(splits: dict[str, Split], findings: Findings) -> None:
+    """What would mislead a reader of the scores: repeated ratings, seen texts and unknown annotators."""
+    rows = pd.concat([split.rows[["text", "annotator"]] for split in splits.values()], ignore_index=True)
+    texts = text_numbers(rows["text"])
+    annotators = pd.factorize(rows["annotator"])[0]
+    split_numbers = np.repeat(np.arange(len(splits)), [len(split.rows) for split in splits.values()])
+
+    ratings = pd.DataFrame({"text": texts, "annotator": annotators, "split": split_numbers})
+    within_split = ratings.duplicated()
+    across_splits = ratings.duplicated(["text", "annotator"]) & ~within_split
     what = "repeat an annotator's text" if (rows["annotator"] != "").any() else "repeat a text"
     findings.add("repeats", within_split.sum(), f"Rows that {what} within a split, all kept")
     description = f"Held-out rows that {what} of an earlier split, all kept"
     findings.add("repeats_across_splits", across_splits.sum(), description)
 
+    in_training = split_numbers == 0
+    has_seen_text = is_seen(texts, in_training)
+    has_unknown_annotator = ~np.isin(annotators, annotators[in_training])
+    for number, name in list(enumerate(splits))[1:]:
+        in_split = split_numbers == number
+        seen_share = float(has_seen_text[in_split].mean())
+        findings.counts[f"{name}_texts_seen_share"] = seen_share
+        if seen_share:
+            findings.note(f"{seen_share:.1%} of {name} rows have a text that is also in training.")
+        description = f"{name.capitalize()} rows by annotators with no training row"
+        findings.add(f"{name}_rows_of_unseen_annotators", has_unknown_annotator[in_split].sum(), description)
 
-def _count_gaps(corpus: Corpus, findings: Findings) -> None:
-    """What would mislead a reader of the scores: seen texts, unknown annotators and missing labels."""
-    known_annotators = corpus.splits["train"].rows["annotator"].unique()
-    for name, split in corpus.splits.items():
-        if name != "train":
-            seen = seen_share(corpus, name)
-            findings.counts[f"{name}_texts_seen_share"] = seen
-            if seen:
-                findings.note(f"{seen:.1%} of {name} rows have a text that is also in training.")
-            is_unknown = ~split.rows["annotator"].isin(known_annotators)
-            description = f"{name.capitalize()} rows by annotators with no training row"
-            findings.add(f"{name}_rows_of_unseen_annotators", is_unknown.sum(), description)
+
+def _count_missing_labels(splits: dict[str, Split], gold: Gold, findings: Findings) -> None:
+    for name, split in splits.items():
         if split.targets is not None:
-            missing = [corpus.labels[output] for output in np.flatnonzero(~split.targets.any(axis=0))]
+            missing = [gold.labels[output] for output in np.flatnonzero(~split.targets.any(axis=0))]
             listed = ", ".join(map(repr, missing[:10])) + (", ..." if len(missing) > 10 else "")
             findings.add(f"{name}_missing_labels", len(missing), f"Labels with no {name} row ({listed})")
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from rashomon.data.seen import text_keys
+from rashomon.data.seen import text_numbers
 
 MAX_JOINED = 20
 """The most documents that shared texts may join. In a small corpus, a tenth of its documents."""
@@ -21,17 +21,17 @@ def joined_groups(rows: pd.DataFrame) -> pd.Series:
     shared among them join none.
     """
     group, names = pd.factorize(rows["group"], sort=True)
-    keys = text_keys(rows["text"])
-    text, distinct = pd.factorize(keys)
+    text = text_numbers(rows["text"])
     # A graph whose nodes are the groups and then the texts, with a link from each group to its texts.
-    nodes = len(names) + len(distinct)
-    links = pd.DataFrame({"group": group, "text": len(names) + text})[(keys != "").to_numpy()]
+    nodes = len(names) + text.max(initial=-1) + 1
+    links = pd.DataFrame({"group": group, "text": len(names) + text})[text >= 0]
     links = links.drop_duplicates()
     is_document = np.bincount(links["group"], minlength=nodes) > 1
     links["from_document"] = is_document[links["group"]]
     links["documents"] = links.groupby("text")["from_document"].transform("sum")
     limit = min(MAX_JOINED, math.ceil(is_document.sum() / 10))
 
+    # Cut the links of stock sentences until no component holds too many documents.
     while True:
         graph = sparse.coo_array((np.ones(len(links)), (links["group"], links["text"])), shape=(nodes, nodes))
         component = connected_components(graph, directed=False)[1]

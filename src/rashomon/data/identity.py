@@ -8,6 +8,9 @@ import pandas as pd
 
 from rashomon.spec.records import ROW_COLUMNS, SLICE_PREFIX, Split
 
+ID_DIGITS = 16
+"""The length of an example id, before the number of a repeat."""
+
 
 def stable_hash(*parts: str) -> bytes:
     """Eight bytes that are the same in every process and release, unlike Python's own `hash`."""

@@ -205,7 +205,7 @@ def scale_steps(labels: Sequence[str], findings: Findings) -> tuple[str, ...]:
 
 def _number(text: str) -> float:
     try:
-        return float(text.replace(",", ".").replace("\u2212", "-"))
+        return float(unicodedata.normalize("NFKC", text).replace(",", ".").replace("\u2212", "-"))
     except ValueError:
         return np.nan
 

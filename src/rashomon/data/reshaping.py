@@ -8,6 +8,7 @@ import pandas as pd
 
 from rashomon.data.findings import Findings, refuse
 from rashomon.data.labels import is_among, label_key
+from rashomon.data.limits import MAX_ROWS, require_at_most
 from rashomon.data.readers.headers import fold
 from rashomon.data.readers.nesting import cell_text, flat_items, parse_nested
 from rashomon.spec.cells import tidy
@@ -71,6 +72,7 @@ def _row_for_each_response(cells: pd.DataFrame, data: Data, findings: Findings) 
             "The columns in data.responses need an item for each rating."
         )
         refuse(cells[name], (own_counts > 0) & (own_counts < per_row), problem)
+    _require_few_ratings(int(per_row.sum()))
     if not per_row.any():
         return cells.assign(**dict.fromkeys(names, ""))
     findings.leave_out(cells, per_row == 0, "rows_without_ratings", "Rows left out for having no rating")
@@ -135,7 +137,9 @@ def _stacked(cells: pd.DataFrame, wide: Mapping[str, Sequence[str]], findings: F
     sources = list(dict.fromkeys(name for columns in wide.values() for name in columns))
     shared = cells.drop(columns=sources, errors="ignore")
     stackable = cells.reindex(columns=sources, fill_value="").reset_index(drop=True)
-    has_ratings = (stackable != "").any(axis="columns").to_numpy()
+    is_filled = (stackable != "").to_numpy()
+    has_ratings = is_filled.any(axis=1)
+    _require_few_ratings(int(is_filled.sum()) // len(wide))
 
     layers = []
     for names in zip(*wide.values(), strict=True):
@@ -151,3 +155,7 @@ def _stacked(cells: pd.DataFrame, wide: Mapping[str, Sequence[str]], findings: F
 
     stacked = pd.concat(layers).sort_index(kind="stable")  # The index is each rating's row in `cells`.
     return shared.iloc[stacked.index].assign(**{name: stacked[name].array for name in stacked})
+
+
+def _require_few_ratings(ratings: int) -> None:
+    require_at_most(MAX_ROWS, ratings, "ratings once the table is reshaped", "Use a part of the file.")

@@ -20,12 +20,27 @@ def text_keys(texts: pd.Series) -> pd.Series:
     return pd.Series(keys.take(codes), texts.index)
 
 
+def text_numbers(texts: pd.Series) -> np.ndarray:
+    """(rows,): a number that the forms of one text share, and -1 for no text. Faster to compare than keys.
+
+    >>> text_numbers(pd.Series(["Thank you", "No", "", "thank  you"])).tolist()
+    [0, 1, -1, 0]
+    """
+    codes, distinct = pd.factorize(texts)
+    keys = np.array([_key(text) or None for text in distinct.tolist()], dtype=object)
+    return pd.factorize(keys)[0][codes]
+
+
+def is_seen(numbers: np.ndarray, in_training: np.ndarray) -> np.ndarray:
+    """(rows,) booleans: one of the rows that are `in_training` has the same number from `text_numbers`."""
+    return np.isin(numbers, numbers[in_training]) & (numbers >= 0)
+
+
 def one_form(texts: pd.Series) -> pd.Series:
     """Each text as the first of its forms in sorted order. A text with one form stays as it is."""
     codes, forms = pd.factorize(texts, sort=True)
-    keys = text_keys(pd.Series(forms)).to_numpy()
-    first = pd.Series(np.arange(len(forms))).groupby(keys).transform("min").to_numpy()
-    return pd.Series(forms.take(first[codes]), texts.index)
+    first = pd.Series(np.arange(len(forms))).groupby(text_numbers(pd.Series(forms))).transform("min")
+    return pd.Series(forms.take(first.to_numpy()[codes]), texts.index)
 
 
 def count_texts(texts: pd.Series) -> int:
@@ -36,9 +51,9 @@ def count_texts(texts: pd.Series) -> int:
 
 def seen_in_training(rows: pd.DataFrame, corpus: Corpus) -> np.ndarray:
     """(rows,) booleans: a training row has the same text, whoever rated it and whatever its context."""
-    keys = text_keys(rows["text"])
-    trained_on = text_keys(corpus.splits["train"].rows["text"]).unique()
-    return (keys.isin(trained_on) & (keys != "")).to_numpy()
+    training_texts = corpus.splits["train"].rows["text"]
+    numbers = text_numbers(pd.concat([rows["text"], training_texts], ignore_index=True))
+    return is_seen(numbers, np.arange(len(numbers)) >= len(rows))[: len(rows)]
 
 
 def seen_share(corpus: Corpus, split: str) -> float:

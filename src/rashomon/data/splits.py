@@ -10,7 +10,7 @@ from rashomon.data.findings import refuse
 from rashomon.data.grouping import joined_groups
 from rashomon.data.identity import stable_hash
 from rashomon.data.labels import label_key
-from rashomon.data.seen import one_form, text_keys
+from rashomon.data.seen import one_form, text_numbers
 from rashomon.spec.errors import UserError
 from rashomon.spec.records import SPLITS
 
@@ -94,8 +94,8 @@ def hold_out_annotators(
 
     splits = np.where(annotator_splits == text_splits, text_splits, UNUSED)
     # Given splits may share a text, so a training text can be a held-out one too.
-    keys = text_keys(rows["text"])
-    is_held_out_text = keys.isin(keys[text_splits != "train"].unique()).to_numpy()
+    texts = text_numbers(rows["text"])
+    is_held_out_text = np.isin(texts, texts[text_splits != "train"])
     splits[(annotator_splits != "train") & ~is_held_out_text] = ADAPTATION
     return splits
 

@@ -26,7 +26,7 @@ def tidy(column: pd.Series) -> pd.Series:
 
     Line ends become line feeds, letters take Unicode's composed form, and both ends are trimmed.
     """
-    column = column.str.replace(r"\r\n?", "\n", regex=True)
+    column = column.str.replace("\r\n", "\n").str.replace("\r", "\n")
     # Composing is done cell by cell in Python, and cannot change ASCII text.
     is_ascii = column.str.isascii().fillna(True).to_numpy(dtype=bool)
     if not is_ascii.all():

@@ -107,6 +107,8 @@ def test_other_encodings_and_a_missing_header_can_be_described(write):
         ("a.csv", "\n", "is empty"),
         ("a.jsonl", '{"text": "x"}\n\n{"text": \n', "line 3: not a JSON object"),
         ("a.jsonl", '{"text": "\\ud83d", "who": 1}\n', "half a character"),
+        ("a.json", '[\n{"text": "x"},\n]', "line [23], column .*not valid JSON"),
+        ("a.json", " ", "is empty"),
         ("a.parquet", CLEAN, "cannot be read as Parquet"),
         ("a.xlsx", CLEAN, "cannot be read as a workbook"),
         ("a.csv.gz", CLEAN, "cannot be read"),

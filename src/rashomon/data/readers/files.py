@@ -106,7 +106,7 @@ def json_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, dict[
 
 
 def json_document(path: Path, encoding: str = "utf-8") -> Any:
-    """The one JSON value that a file holds. None if it holds anything else, such as JSON Lines."""
+    """The one JSON value that a file holds. None if it holds several objects, as JSON Lines does."""
 
     def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         # `json` would keep the last, and lose a whole example if the keys are ids.
@@ -117,12 +117,20 @@ def json_document(path: Path, encoding: str = "utf-8") -> Any:
         return content
 
     text = "".join(text_lines(path, encoding, longest=MAX_BYTES))  # Often all on one line.
+    if not text.strip():
+        raise UserError(f"{path} is empty. It needs a record for each example.")
+    is_object = text.lstrip().startswith("{")
     try:
-        return json.loads(text, object_pairs_hook=unique_keys)
-    except UserError:
-        raise
+        return json.loads(text, object_pairs_hook=unique_keys if is_object else None)
+    except json.JSONDecodeError as error:
+        if is_object and error.msg == "Extra data":
+            return None
+        raise UserError(
+            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Mend it there. JSON allows no comments, and no comma before a closing bracket."
+        ) from None
     except (ValueError, RecursionError):
-        return None
+        raise UserError(f"{path} is nested too deeply, or has too long a number, to be read.") from None
 
 
 def _lines(path: Path, encoding: str, errors: str, longest: int) -> Iterator[str]:

@@ -336,7 +336,8 @@ def test_a_swipe_on_a_map_scrolls_the_page(show, comparison):
 
 def test_markup_stays_text_everywhere_in_a_comparison(show, compared):
     traits = pd.DataFrame({"annotator": ["annotator-3"], MARKUP: [MARKUP]})
-    comparison = compared((MARKUP, "m/2"), texts=[MARKUP], labels=(MARKUP, "$$a$$", "b"), traits=traits)
+    texts = [f"{MARKUP} {number}" for number in range(100)]
+    comparison = compared((MARKUP, "m/2"), texts=texts, labels=(MARKUP, "$$a$$", "b"), traits=traits)
 
     def renamed(table):
         return table.assign(annotator=MARKUP + table["annotator"])
@@ -356,7 +357,7 @@ def test_markup_stays_text_everywhere_in_a_comparison(show, compared):
         assert frame.locator("u.made").count() == 0
     assert MARKUP in frame.inner_text("h1")
     frame.select_option("[data-filter=labels]", MARKUP)
-    assert set(listed(frame, "text")) == {MARKUP}
+    assert {text.rpartition(" ")[0] for text in listed(frame, "text")} == {MARKUP}
     for table, name in (
         ("#slice-scores", f"{MARKUP} = {MARKUP}"),
         ("#table-annotator-scores", MARKUP + "annotator-3"),

@@ -8,11 +8,11 @@ from rashomon.reports.outputs import output_folder, spare_folder
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Overrides, Recipe, load_recipe, with_option
 from rashomon.spec.results import Swept
+from rashomon.spec.state import state_folder
 from rashomon.spec.trials import best_trial
 from rashomon.sweeps.results import BEST_RECIPE, SWEEP_FILES, SweepRun
 from rashomon.sweeps.search import Search
 from rashomon.tracking.attempts import attempt
-from rashomon.tracking.store import state_folder
 
 FRESH_SEEDS = 10
 

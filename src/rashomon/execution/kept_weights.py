@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rashomon.spec.state import state_folder
 from rashomon.tracking import formats
 from rashomon.tracking.outages import retried
 from rashomon.tracking.runs import Run
-from rashomon.tracking.store import state_folder
 
 
 @contextmanager

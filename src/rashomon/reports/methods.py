@@ -57,7 +57,9 @@ def methods_paragraph(comparison: Comparison) -> str:
     """Plain text, from the stored settings of both models. It claims nothing that was not done."""
     a, b = comparison.a, comparison.b
     sentences = [f"We compared {b.name} with {a.name} using Rashomon {__version__}."]
-    if _data(a) == _data(b) or not ((a.recipe and b.recipe) or comparison.mismatches):
+    # An imported model has no recipe to say how its data was split, but may have the other's very rows.
+    imported_alike = not (a.recipe and b.recipe) and not comparison.mismatches
+    if imported_alike or _data(a) == _data(b):
         sentences.append(f"The corpus has {_data(a if a.recipe else b)}")
     else:
         sentences += [f"The corpus of {group.name} has {_data(group)}" for group in (a, b)]
@@ -120,7 +122,12 @@ def _settings(group: SeedGroup, profile: Profile) -> dict[str, str]:
     warmup = None if warmup_ratio is None else f"{100 * warmup_ratio:g}% of the steps"
     if "train.warmup_steps" in recipe:
         warmup = counted(recipe["train.warmup_steps"], "step")
-    kind_of_encoder = "frozen encoder" if recipe.get("model.frozen") else "encoder"
+    is_frozen = recipe.get("model.frozen")
+    kind_of_encoder = "frozen encoder" if is_frozen else "encoder"
+    encoder_rate = None if is_frozen else recipe.get("train.learning_rate")
+    head_rate = "the architecture's default rate" if recipe else None
+    if "train.head_learning_rate" in recipe:
+        head_rate = f"a peak rate of {recipe['train.head_learning_rate']:.4g}"
 
     # For each topic: its value, and the words around it.
     topics = {
@@ -129,8 +136,14 @@ def _settings(group: SeedGroup, profile: Profile) -> dict[str, str]:
         "length": (recipe.get("model.max_length"), "inputs of at most {} tokens"),
         "context": (recipe.get("data.context") or None, "up to {} preceding sentences as context"),
         "loss": (_loss(group), "the {} loss"),
-        "rate": (recipe.get("train.learning_rate"), "AdamW at a peak learning rate of {}"),
-        "head rate": (recipe.get("train.head_learning_rate"), "a peak learning rate of {} for the head"),
+        "class weights": (recipe.get("train.class_weights"), "{} class weights"),
+        "optimizer": ("AdamW" if recipe else None, "{}"),
+        "rate": (encoder_rate, "a peak learning rate of {} for the encoder"),
+        "head rate": (head_rate, "{} for the head"),
+        "offset rate": (
+            recipe.get("train.offset_learning_rate"),
+            "a peak rate of {} for offsets and cut points",
+        ),
         "warm-up": (warmup, "a linear warm-up over {} and then linear decay"),
         "decay": (recipe.get("train.weight_decay"), "weight decay of {}"),
         "clipping": (recipe.get("train.max_grad_norm"), "gradients clipped to a norm of {}"),

@@ -17,7 +17,7 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from rashomon.spec.errors import UserError, require_format
-from rashomon.tracking.store import machine_lock
+from rashomon.spec.state import machine_lock
 
 FORMAT = 1
 RECORD = ".rashomon-files.json"

@@ -27,6 +27,7 @@ DIVERGING = interp_palette(("#a33b00", "#ee8f33", "#aeb2b7", "#4fa0d8", "#084594
 SEQUENTIAL = Cividis256[235::-4]
 
 ROW_HEIGHT = 24
+LEGEND_COLUMNS = 3  # More would not fit on a phone.
 TALLEST = 12_000  # Browsers refuse a canvas much taller.
 
 _THEME = Theme(
@@ -90,6 +91,11 @@ def hover(plot: figure, renderers: Sequence[Any], tooltips: Sequence[tuple[str, 
 
 def page(template: str, plots: Mapping[str, Plot], /, **context: Any) -> str:
     """The template with Bokeh and the plots inside it. Each plot fills the element `plot-NAME`."""
+    for plot in plots.values():
+        for legend in plot.select({"type": Legend}):
+            if len(legend.items) > LEGEND_COLUMNS:
+                legend.ncols = LEGEND_COLUMNS
+
     uses_webgl = any(plot.output_backend == "webgl" for plot in plots.values())
     components: list[Any] = ["bokeh", "bokeh-gl"] if uses_webgl else ["bokeh"]
     bundles = Resources("inline", components=components, log_level="warn")

@@ -275,7 +275,7 @@ def unknown_training_note(group: SeedGroup, reason: str | None) -> str | None:
     if reason == "registered_encoder":
         return (
             f"{group.name} started from the encoder of {group.recipe['model.encoder']}, whose own training "
-            "texts are not checked. Texts are new to it only if that version held them out too."
+            "texts are no longer known, so it may have seen texts that count as new."
         )
     if reason == "no_texts":
         return f"{group.name} has no training texts on record, so it may have seen texts that count as new."

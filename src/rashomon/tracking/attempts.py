@@ -20,9 +20,10 @@ from requests import HTTPError
 
 import rashomon
 from rashomon.spec.errors import LostError, UserError
+from rashomon.spec.state import machine_lock
 from rashomon.tracking.outages import OutageError, cause_of, stop_waiting
 from rashomon.tracking.runs import NAME, Run, RunState, find_runs, state_of
-from rashomon.tracking.store import READ_ONLY_CURE, Store, machine_lock
+from rashomon.tracking.store import READ_ONLY_CURE, Store
 
 log = logging.getLogger(__name__)
 

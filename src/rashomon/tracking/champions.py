@@ -12,12 +12,13 @@ from dataclasses import dataclass
 
 from rashomon.spec.errors import LostError
 from rashomon.spec.results import Decision
+from rashomon.spec.state import machine_lock
 from rashomon.tracking import decisions, registry
 from rashomon.tracking.attempts import settle_abandoned
 from rashomon.tracking.registry import Version
 from rashomon.tracking.runs import Run, find_runs
 from rashomon.tracking.schemas import PendingMove, StoredChampions, StoredHistory
-from rashomon.tracking.store import Store, machine_lock
+from rashomon.tracking.store import Store
 
 ALIAS = "champion"
 HISTORY = "rashomon.former_champions"

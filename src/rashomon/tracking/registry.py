@@ -13,10 +13,11 @@ from urllib.parse import quote
 
 from rashomon.spec.errors import LostError, UserError, nearest
 from rashomon.spec.secrets import redact
+from rashomon.spec.state import machine_lock
 from rashomon.tracking.notes import with_notes
 from rashomon.tracking.outages import retried
 from rashomon.tracking.runs import LOST_CURE, Run, all_pages, fetched, file_names, if_it_exists, state_of
-from rashomon.tracking.store import Store, machine_lock, unless_it_exists
+from rashomon.tracking.store import Store, unless_it_exists
 
 OURS = "tags.`rashomon.seeds` LIKE '%'"
 CLASSIFIER = "artifacts/classifier"

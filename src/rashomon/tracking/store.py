@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import requests
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
@@ -21,7 +20,7 @@ from mlflow.utils.uri import is_local_uri
 from sqlalchemy.exc import SQLAlchemyError
 
 from rashomon.spec.errors import UserError
-from rashomon.spec.recipe import digest
+from rashomon.spec.state import machine_lock
 from rashomon.tracking.outages import cause_of, in_own_thread, resume_waiting, retried, with_retries
 from rashomon.tracking.scratch import remove_abandoned_scratch, scratch_folder
 
@@ -220,13 +219,3 @@ def unless_it_exists(create: Callable[..., Any], *arguments: Any) -> None:
 
 def local_path(uri: str) -> Path | None:
     return Path(local_file_uri_to_path(uri)) if is_local_uri(uri, is_tracking_or_registry_uri=False) else None
-
-
-def state_folder() -> Path:
-    """This machine's checkpoints and locks."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("RASHOMON_STATE") or cache / "rashomon").resolve()
-
-
-def machine_lock(*about: str) -> FileLock:
-    return FileLock(state_folder() / "locks" / digest(about))

@@ -142,3 +142,11 @@ class Written(Displayed):
     path: str | None = None
     model: str | None = None
     run_id: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Started(Written):
+    """What `init` gives. `path` is the recipe."""
+
+    unsettled: Sequence[str] = ()
+    """The keys that are the user's to choose. Until they are, `check` and `train` refuse the recipe."""

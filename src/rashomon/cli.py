@@ -41,7 +41,7 @@ def parser() -> argparse.ArgumentParser:
     _add_output_folder(demo)
 
     init = add_command("init", "write a starter recipe for a table")
-    init.add_argument("data", metavar="DATA", help="a table of texts and labels")
+    init.add_argument("data", metavar="DATA", help="a table of texts and labels, or a folder of them")
     init.add_argument("--out", metavar="FILE", help="where to write it (default: DATA's name, with .yaml)")
 
     check = add_command("check", "validate a recipe and describe its data, without training")
@@ -103,6 +103,11 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("model", metavar="MODEL", help=_VERSION)
     predict.add_argument("input", metavar="INPUT", help="a table, or a shared task's file of texts")
     predict.add_argument("--out", required=True, metavar="FILE", help="the table or submission to write")
+    predict.add_argument(
+        "--ratings",
+        metavar="FILE",
+        help="a few ratings by new annotators, for a personal model to learn from",
+    )
 
     score = add_command("score", "give a shared task's scores for a submission")
     score.add_argument("truth_dir", metavar="TRUTH", help="the file of gold labels, or its folder")
@@ -235,6 +240,16 @@ def _interruptible() -> Iterator[None]:
                 signal.signal(number, handler)
 
 
+class _AboveProgressBars(logging.StreamHandler):
+    """Gives each message a line of its own, and draws any progress bar again below it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        with tqdm.external_write_mode(file=self.stream):
+            super().emit(record)
+
+
 class _Redacting(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return redact(super().format(record))
@@ -243,7 +258,8 @@ class _Redacting(logging.Formatter):
 @contextmanager
 def _progress_on_stderr() -> Iterator[None]:
     """Whatever libraries print goes there too, so that standard output holds only the result."""
-    handler, logger = logging.StreamHandler(), logging.getLogger("rashomon")
+    logger = logging.getLogger("rashomon")
+    handler = _AboveProgressBars()
     handler.setFormatter(_Redacting())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from datasets import Dataset
 
 from rashomon.data.identity import make_split
 from rashomon.interop.prediction_tables import read_runs, split_as_csv
@@ -86,7 +87,7 @@ def test_an_absent_value_keeps_the_direction_of_its_probabilities(read):
     assert read(corpus, table)["test"].decisions[:2].tolist() == [[0, 1], [0, 0.25]]
 
 
-@pytest.mark.parametrize("wrap", [lambda table: table, lambda t: t.set_index("id")])
+@pytest.mark.parametrize("wrap", [lambda table: table, Dataset.from_pandas, lambda t: t.set_index("id")])
 def test_a_table_in_memory_may_hold_lists_of_labels(wrap):
     corpus = corpus_of("multi_label", SEVERAL)
     names = [[label for label, has in zip(LABELS, row, strict=True) if has] for row in SEVERAL]

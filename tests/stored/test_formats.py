@@ -47,7 +47,8 @@ def test_versions_compare_predict_and_roll_back_as_they_did(expected):
         comparison.maps.examples["confidence_change"], expected["confidence_change"], atol=1e-6
     )
     rashomon.predict("tone/2", "ratings.csv", out="now.csv")
-    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("predicted.csv"), atol=1e-5)
+    now = pd.read_csv("now.csv").drop(columns="label")  # The input's own columns now come back too.
+    pd.testing.assert_frame_equal(now, pd.read_csv("predicted.csv"), atol=1e-5)
     assert rashomon.rollback("tone").reasons == ["tone/1 is the champion again."]
 
 

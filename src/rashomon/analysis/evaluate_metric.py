@@ -21,7 +21,7 @@ class TaskMetric(evaluate.Metric):
 
     An example is a class number, or a row with a number for each label: 0/1 decisions, probabilities, or
     the values of a run file. Where a text has several ratings, give `compute` also `texts`, with an id of
-    each rating's text, for the scores of disagreement.
+    each rating's text, for the scores of disagreement. `names` chooses among the metrics.
 
     Args:
         task: The kind of label, such as `multi_class`, `ordinal` or `multi_label`.
@@ -49,11 +49,16 @@ class TaskMetric(evaluate.Metric):
         return evaluate.MetricInfo(description=str(TaskMetric.__doc__), citation="", features=features)
 
     def _compute(
-        self, predictions: Sequence[Any], references: Sequence[Any], texts: Sequence[Any] | None = None
+        self,
+        predictions: Sequence[Any],
+        references: Sequence[Any],
+        texts: Sequence[Any] | None = None,
+        names: Sequence[str] | None = None,
     ) -> dict[str, float]:
         decisions = self.task.as_decisions(self._rows(predictions))
         text_numbers = None if texts is None else np.unique(texts, return_inverse=True)[1]
-        return self.task.score(Answers(self._rows(references), decisions, texts=text_numbers))
+        metrics = None if names is None else map(self.task.metric, names)
+        return self.task.score(Answers(self._rows(references), decisions, texts=text_numbers), metrics)
 
     def _rows(self, examples: Sequence[Any]) -> np.ndarray:
         """(n, outputs), with class numbers made one-hot."""

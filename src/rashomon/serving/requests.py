@@ -12,7 +12,8 @@ import pyarrow as pa
 from rashomon.data.readers.headers import Columns
 from rashomon.data.readers.sources import with_defaults
 from rashomon.data.readers.tables import from_arrow
-from rashomon.serving.files import input_columns, input_rows, spelled_as_in_training
+from rashomon.data.readers.valueeval import EDITIONS
+from rashomon.serving.columns import input_columns, input_rows, spelled_as_in_training
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
 
@@ -22,12 +23,16 @@ ORIGIN = "The request"
 def read_request(request: Any, data: Data, annotators: Sequence[str]) -> pd.DataFrame:
     """`ROW_COLUMNS` for each text, under the request's own index. `annotators` are those of training."""
     data = with_defaults(data)
-    table = _table(request, data.text)
+    table = _table(request, bare_column=data.text_columns[0] if len(data.text_columns) == 1 else "text")
     wanted = Columns(optional=input_columns(data))
+    edition = EDITIONS.get(data.format)
+    text_columns = {"text", *data.text_columns, *(edition.texts if edition else ())}
     columns = {}
     for name, position in wanted.positions(list(map(str, table.columns)), ORIGIN).items():
         names_people = name in (data.annotator, "annotator")
         numbered = _by_number(annotators) if names_people else {}
+        if name in text_columns:
+            _require_strings(table.iloc[:, position], name)
         columns[name] = [_cell(value, name, numbered) for value in table.iloc[:, position]]
     try:
         strings = pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
@@ -37,7 +42,8 @@ def read_request(request: Any, data: Data, annotators: Sequence[str]) -> pd.Data
     return spelled_as_in_training(rows, annotators).set_axis(table.index)
 
 
-def _table(request: Any, text_column: str) -> pd.DataFrame:
+def _table(request: Any, bare_column: str) -> pd.DataFrame:
+    """`bare_column` is the name for texts that come without one."""
     request = _plain(request)
     if isinstance(request, pd.Series):
         request = request.to_frame(0)
@@ -51,8 +57,11 @@ def _table(request: Any, text_column: str) -> pd.DataFrame:
         table = pd.DataFrame([request])
     else:
         raise UserError(f"Send a text, a list of texts or a table, not a {type(request).__name__}.")
-    is_bare_texts = list(table.columns) == [0] or table.shape == (0, 0)
-    return table.reindex(columns=[0]).set_axis([text_column], axis="columns") if is_bare_texts else table
+    # MLflow's Spark function names its one unnamed column "0".
+    is_bare_texts = list(table.columns) in ([0], ["0"]) or table.shape == (0, 0)
+    if is_bare_texts:
+        return table.rename(columns=lambda _: bare_column).reindex(columns=[bare_column])
+    return table
 
 
 def _table_of_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -72,6 +81,13 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     return list(value) if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray) else value
+
+
+def _require_strings(texts: pd.Series, column: str) -> None:
+    """MLflow reads the CSV cell `007` as 7 and `TRUE` as True. The text that was sent is then lost."""
+    for text in map(_plain, texts):
+        if isinstance(text, int | float) and not pd.isna(text):
+            raise UserError(f"A row's {column!r} is {text!r}, not a string. Send texts as JSON strings.")
 
 
 def _cell(value: Any, column: str, numbered: Mapping[float, str]) -> str:

@@ -8,10 +8,10 @@ from rashomon.data.corpus import load_corpus
 from rashomon.data.readers.run_files import read_run
 from rashomon.data.synthetic import write_valueeval24
 from rashomon.data.upsampling import upsampled_rows
-from rashomon.serving.files import read_inputs, write_predictions
+from rashomon.interop.submissions import valueeval_run
+from rashomon.serving.files import read_inputs
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.records import Predictions
 from rashomon.tasks import Answers, make_task
 
 TRUTH = "Argument ID\tFace\tHumility\nA1\t1\t0\nA2\t0\t1\n"
@@ -59,10 +59,10 @@ def test_a_value_with_one_direction_is_refused(values):
 def test_inputs_match_training_and_the_gold_written_as_a_run_scores_one(tmp_path):
     write_valueeval24(tmp_path, documents=20, labelled_test=True)
     corpus = load_corpus(data := Data(format="valueeval24", path=str(tmp_path), context=1))
-    test, inputs = corpus.splits["test"], read_inputs(tmp_path / "test-english", data)
+    test, inputs = corpus.splits["test"], read_inputs(tmp_path / "test-english", data).rows
     assert inputs[test.rows.columns].equals(test.rows)
-    predictions = Predictions(np.zeros_like(test.targets), test.targets)
-    write_predictions(run := tmp_path / "run.tsv", data, inputs, corpus.labels, [], predictions, None)
+    run = tmp_path / "run.tsv"
+    run.write_text(valueeval_run(inputs[["Text-ID", "Sentence-ID"]], corpus.labels, test.targets))
     assert tsv(run).astype(object).equals(tsv(tmp_path / "test-english" / "labels.tsv").astype(object))
     assert set(score(tmp_path, run).values()) == {1}
 
@@ -81,11 +81,13 @@ def test_scores_match_the_organisers_evaluator(reference, case):
 def test_all_ones_on_valueeval23_gets_the_published_score(real_data, tmp_path):
     corpus = load_corpus(data := Data(format="valueeval23", path=str(folder := real_data / "valueeval23")))
     assert [split.targets.shape for split in corpus.splits.values()] == [(5393, 20), (1896, 20), (1576, 20)]
-    inputs, ones = read_inputs(folder / "arguments-test.tsv", data), np.ones((1576, 20), dtype=np.float32)
-    assert inputs.set_index("id")["text"]["A32329"].startswith('"marriage" isn\'t keeping up')
-    write_predictions(
-        run := tmp_path / "run.tsv", data, inputs, corpus.labels, [], Predictions(ones, ones), None
+    inputs, ones = (
+        read_inputs(folder / "arguments-test.tsv", data).rows,
+        np.ones((1576, 20), dtype=np.float32),
     )
+    assert inputs.set_index("id")["text"]["A32329"].startswith('"marriage" isn\'t keeping up')
+    run = tmp_path / "run.tsv"
+    run.write_text(valueeval_run(inputs[["Argument ID"]], corpus.labels, ones))
     assert run.read_text().splitlines()[1] == "A26004" + "\t1" * 20
     assert round(score(folder, run)["f1"], 3) == 0.263
 

@@ -1,6 +1,7 @@
 """The examples in the commands' docstrings and in the manual, run on one small trained model."""
 
 import doctest
+import json
 import re
 from importlib import import_module
 from pathlib import Path
@@ -8,13 +9,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
+from tiny import CUES, ratings
 from workspace import PROJECT
 
 import rashomon
 from rashomon import cli
 from rashomon.spec.errors import UserError
 
-MODULES = ["analysis.evaluate_metric", "callback", "commands.export", "commands.import_runs"]
+COMMANDS = ["check", "export", "import_runs", "init", "predict", "score"]
+MODULES = ["analysis.evaluate_metric", "callback", *(f"commands.{name}" for name in COMMANDS)]
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +67,49 @@ def test_export_replaces_no_file_of_the_users(trained):
 def test_a_table_without_like_is_refused(trained):
     with pytest.raises(UserError, match="with --like"):
         rashomon.import_runs(["ratings.csv"], register="none")
+
+
+def test_results_are_short_at_a_prompt_and_tables_in_a_notebook(trained):
+    checked = rashomon.check("recipe.yaml", data=ratings(300).replace({"label": {"bad": "<b>bad"}}))
+    compared = rashomon.compare("tone/1", "tone/1")
+    for result in (trained, checked, compared, compared.comparison, rashomon.list_models()):
+        assert len(repr(result)) < 120
+        assert "<table" in result._repr_html_() and "<b>bad" not in result._repr_html_()
+        assert all(isinstance(table, pd.DataFrame) for table in result.dataframes().values())
+    assert checked.dataframes()["labels"].sum().sum() == 300
+    assert trained.dataframes()["seeds"]["test/f1"].tolist() == [trained.metrics["test/f1"]]
+    assert re.search(rf"f1 \(%\) .* {100 * trained.metrics['test/f1']:.2f}", str(trained))
+
+
+@pytest.fixture(scope="module")
+def lewidi(shared_workspace, encoder):
+    """A personal model of a synthetic scale in LeWiDi-2025's layout, where `a0` and `a1` rate higher."""
+    Path("task").mkdir()
+    for seed, (split, count) in enumerate({"train": 200, "dev": 40, "test": 40}.items()):
+        items = {}
+        for number, text in enumerate(ratings(count, seed)["text"]):
+            step = CUES.index(text.split()[-1]) + 1
+            annotations = {f"a{who}": str(step + (who < 2)) for who in range(4)}
+            items[str(number)] = {"text": {"context": "w1 w2", "response": text}, "annotations": annotations}
+        Path(f"task/X_{split}.json").write_text(json.dumps(items))
+    settings = {"model.encoder": encoder, "train.learning_rate": 5e-3, "train.epochs": 3}
+    return rashomon.train(rashomon.init("task").path, seeds=1, register="scale", overrides=settings)
+
+
+@pytest.mark.parametrize(("kind", "metric"), [("pe", "absolute_distance"), ("soft", "wasserstein")])
+def test_a_lewidi_submission_scores_what_training_logged(lewidi, kind, metric):
+    rashomon.predict("scale/1", "task/X_test.json", out=f"X_test_{kind}.tsv")
+    scores = rashomon.score("task", f"X_test_{kind}.tsv")
+    assert scores[metric] == pytest.approx(lewidi.metrics[f"test/{metric}"], abs=1e-6)
+    assert "absolute_distance (lower is better)" in str(rashomon.list_models("scale"))
+
+
+def test_a_new_annotator_who_rates_high_is_learned_from_a_few_ratings(lewidi):
+    texts = ratings(12, seed=7)[["text"]].rename(columns={"text": "response"}).assign(context="w1 w2")
+    texts.assign(annotator="new", label=4).to_csv("few.csv", index=False)
+    texts.assign(annotator="new").to_csv("asked.csv", index=False)
+    before = rashomon.predict("scale/1", "asked.csv")
+    assert cli.main(["predict", "scale/1", "asked.csv", "--out", "after.csv", "--ratings", "few.csv"]) == 0
+    after = pd.read_csv("after.csv")
+    assert before["unseen_annotator"].all() and not after["unseen_annotator"].any()
+    assert (after["probability_4"] > before["probability_4"]).all()

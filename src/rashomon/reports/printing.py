@@ -8,11 +8,13 @@ from typing import Any
 
 from tabulate import tabulate
 
-from rashomon.reports.text import points, printable
+from rashomon.reports import text
+from rashomon.reports.text import printable
 from rashomon.spec import results
 from rashomon.spec.comparison import Comparison
 from rashomon.spec.records import SEEN_SHARES, GroupSummary
-from rashomon.tasks import METRICS
+from rashomon.tasks import METRICS, Metric
+from rashomon.tasks.metric import Unit
 
 _SCORED_ROWS = {"validation": "validation", "test": "test", "test_unseen": "test, new texts only"}
 """The sections of a run's metrics that `train` prints, and what it calls them."""
@@ -214,21 +216,22 @@ def _(result: results.Written) -> list[Block]:
 
 def heading(metric: str) -> str:
     """A metric's name, with its unit and direction."""
-    known = next((known for known in METRICS if known.name == metric), None)
-    if known is None:  # Another process registered it.
-        return metric
-    remarks = {"percent": ["%"], "nats": ["nats"], "distance": []}[known.unit]
-    if not known.higher_is_better:
-        remarks.append("lower is better")
-    return f"{metric} ({', '.join(remarks)})" if remarks else metric
+    known = _metric(metric)
+    return text.heading(metric, known.unit, known.higher_is_better) if known else metric
 
 
 def score_text(value: float | None, metric: str) -> str:
-    """A score in its metric's unit."""
-    if value is None:
-        return ""
-    is_percent = any(known.name == metric and known.unit == "percent" for known in METRICS)
-    return points(value) if is_percent else f"{value:.4f}"
+    return "" if value is None else text.score(value, unit_of(metric))
+
+
+def unit_of(metric: str) -> Unit:
+    known = _metric(metric)
+    return known.unit if known else "distance"
+
+
+def _metric(name: str) -> Metric | None:
+    """None for one that only another process has registered. Its scores are shown as they are."""
+    return next((metric for metric in METRICS if metric.name == name), None)
 
 
 def _seen_caution(metrics: Mapping[str, float]) -> str:

@@ -1,13 +1,16 @@
 """Results at a Python prompt and in a notebook: a line, a page of HTML, and DataFrames."""
 
+from base64 import b64encode
 from dataclasses import asdict
 from functools import singledispatch
 from html import escape
+from io import BytesIO
 from typing import Any
 
 import pandas as pd
 
-from rashomon.reports.printing import Block, Table, as_text, layout, score_text
+from rashomon.reports.printing import Block, Table, as_text, heading, layout, score_text, unit_of
+from rashomon.reports.text import scale
 from rashomon.spec import results
 from rashomon.spec.comparison import Comparison
 from rashomon.spec.records import GroupSummary
@@ -45,8 +48,57 @@ def _gist(result: Any) -> str:
     return result.message.partition("\n")[0]
 
 
+@singledispatch
 def as_html(result: Any) -> str:
     return "\n".join(_html(block) for block in layout(result) if block)
+
+
+@as_html.register
+def _(result: GroupSummary) -> str:
+    blocks = [_html(block) for block in layout(result) if block]
+    return "\n".join([*blocks, _image(_learning_curves(result), "Each seed's validation score by epoch")])
+
+
+@as_html.register
+def _(result: Comparison) -> str:
+    from rashomon.reports.figures import draw_figures  # These are slow to import, and a repr needs neither.
+    from rashomon.reports.notebook import comparison_html
+
+    figures = draw_figures(result, ["svg"], only=["scores", "map-examples"])
+    return "\n".join([comparison_html(result), *(_image(svg, name) for name, svg in figures.items())])
+
+
+@as_html.register
+def _(result: results.Compared) -> str:
+    return as_html(result.comparison) + _html(f"The whole report: {result.report}")
+
+
+@as_html.register
+def _(result: results.Demo) -> str:
+    return as_html(result.decision) + as_html(result.compared)
+
+
+def _learning_curves(group: GroupSummary) -> bytes:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(5, 2.6), layout="constrained")
+    axes = figure.subplots()
+    factor = scale(unit_of(group.metric))
+    for seed in group.seeds:
+        scores = [factor * score for score in seed.curves.get(f"validation/{group.metric}", ())]
+        axes.plot(range(1, len(scores) + 1), scores, marker="o", color="tab:blue", alpha=0.6)
+    axes.set(xlabel="epoch", title=f"Each seed's validation {heading(group.metric)}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    svg = BytesIO()
+    figure.savefig(svg, format="svg")
+    return svg.getvalue()
+
+
+def _image(svg: bytes, description: str) -> str:
+    """As an image, a figure keeps its ids and styles apart from the notebook's."""
+    source = f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+    return f'<img src="{source}" alt="{escape(description)}" style="max-width: 100%">'
 
 
 def _html(block: Block) -> str:
@@ -100,3 +152,20 @@ def _(result: results.Models) -> dict[str, pd.DataFrame]:
 @dataframes.register
 def _(result: results.Checked) -> dict[str, pd.DataFrame]:
     return {"splits": pd.DataFrame(result.splits), "labels": pd.DataFrame(result.labels)}
+
+
+@dataframes.register
+def _(result: Comparison) -> dict[str, pd.DataFrame]:
+    from rashomon.reports.exports import comparison_tables
+
+    return comparison_tables(result)
+
+
+@dataframes.register
+def _(result: results.Compared) -> dict[str, pd.DataFrame]:
+    return dataframes(result.comparison)
+
+
+@dataframes.register
+def _(result: results.Demo) -> dict[str, pd.DataFrame]:
+    return dataframes(result.compared)

@@ -2,7 +2,7 @@
 
 from rashomon.data.frames import Frames, save_frames
 from rashomon.spec.recipe import Overrides, with_option
-from rashomon.tracking.store import state_folder
+from rashomon.spec.state import state_folder
 
 
 def with_table(overrides: Overrides | None, data: Frames | None) -> Overrides:

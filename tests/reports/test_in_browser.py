@@ -16,6 +16,7 @@ from rashomon.reports.sweep import sweep_report
 from rashomon.reports.upsampling import label_distribution
 from rashomon.spec.records import Selection
 from rashomon.spec.trials import Trial
+from rashomon.tasks import make_task
 
 pytestmark = pytest.mark.slow
 
@@ -39,6 +40,10 @@ POINTS_IN_VIEW = """() => {
     return xs.filter((x, index) => within(x_range, x) && within(y_range, ys[index])).length;
 }"""
 COLOURS = "views.annotators.model.renderers.filter((r) => r.visible).map((r) => r.glyph.fill_color.field)"
+
+# For what does not depend on the width, or cannot happen at the other.
+on_a_phone = pytest.mark.parametrize("visit", [PHONE], ids=["phone"], indirect=True)
+on_a_desktop = pytest.mark.parametrize("visit", [DESKTOP], ids=["desktop"], indirect=True)
 
 
 @pytest.fixture(scope="module", params=[PHONE, DESKTOP], ids=["phone", "desktop"])
@@ -201,6 +206,7 @@ def test_annotators_are_ranked_by_evidence_and_their_points_lead_to_their_exampl
     status(frame, "held-out").to_contain_text("10 of 200")
 
 
+@on_a_desktop
 @pytest.mark.parametrize("examples", [600, 2400], ids=["canvas", "webgl"])
 def test_hovering_shows_the_text_or_the_name(show, compared, examples):
     comparison = compared(examples=examples, seeds=4)
@@ -318,7 +324,7 @@ def test_the_colour_control_agrees_with_the_map_also_after_going_back(show, comp
     assert frame.evaluate(COLOURS) == [frame.input_value("[data-colour]")]
 
 
-@pytest.mark.parametrize("visit", [PHONE], ids=["phone"], indirect=True)
+@on_a_phone
 def test_a_swipe_on_a_map_scrolls_the_page(show, comparison):
     frame = show(comparison, framed=False)
     box = point_at(frame)[0].bounding_box()
@@ -334,6 +340,7 @@ def test_a_swipe_on_a_map_scrolls_the_page(show, comparison):
     frame.wait_for_function(f"scrollY > {before} + 100", timeout=10_000)
 
 
+@on_a_desktop
 def test_markup_stays_text_everywhere_in_a_comparison(show, compared):
     traits = pd.DataFrame({"annotator": ["annotator-3"], MARKUP: [MARKUP]})
     texts = [f"{MARKUP} {number}" for number in range(100)]
@@ -367,6 +374,7 @@ def test_markup_stays_text_everywhere_in_a_comparison(show, compared):
     assert frame.locator("u.made").count() == 0
 
 
+@on_a_phone
 def test_markup_stays_text_in_the_sweep_and_upsampling_pages(show):
     trials = [
         Trial(0, "COMPLETE", {"model.encoder": MARKUP, "train.learning_rate": 1e-4}, 0.5, (0.5,)),
@@ -376,7 +384,7 @@ def test_markup_stays_text_in_the_sweep_and_upsampling_pages(show):
     ]
     counts = np.array([5, 9])
     for page in (
-        sweep_report(MARKUP, trials, {"model.encoder": 1.0}),
+        sweep_report(MARKUP, trials, make_task("multi_class", "ab").headline, {"model.encoder": 1.0}),
         label_distribution([MARKUP, "$$a$$"], counts, 2 * counts, [Selection(MARKUP, MARKUP)]),
     ):
         frame = show(page)
@@ -384,6 +392,7 @@ def test_markup_stays_text_in_the_sweep_and_upsampling_pages(show):
         assert frame.locator("u.made").count() == 0
 
 
+@on_a_phone
 @pytest.mark.parametrize(
     ("options", "said"),
     [
@@ -400,6 +409,7 @@ def test_a_comparison_with_parts_missing_still_has_its_map(show, compared, optio
     assert "id train-" in hover_over_point(frame)
 
 
+@on_a_phone
 def test_versions_with_nothing_in_common_get_the_mismatch_and_no_plot_of_scores(show):
     frame = show(compare_groups(simulated_group("m/1"), simulated_group("m/2", task="multi_label")))
     expect(frame.get_by_role("alert")).to_be_in_viewport()

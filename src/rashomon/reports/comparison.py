@@ -60,7 +60,7 @@ def _page(comparison: Comparison) -> str:
     maps_are_tested = statements.maps_are_tested(comparison)
 
     figures = score_plots(comparison)
-    rows = {}
+    rows: dict[str, embedded.Embedded] = {}
     if maps and map_tables:
         figures |= map_plots(maps, maps_are_tested)
         rows |= {name: embedded.map_points(name, maps) for name in map_tables}

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -218,6 +219,7 @@ def _differential_map(
         figure = _blank(COLUMN_WIDTH, 3.6)
         axes = figure.subplots()
 
+    opacity: Any = np.where(points["moved"], 0.9, 0.3) if tested else 0.8
     reach = max(1, 100 * table["correctness_change"].abs().max())
     dots = axes.scatter(
         100 * points["variability_change"],
@@ -227,7 +229,7 @@ def _differential_map(
         vmin=-reach,
         vmax=reach,
         s=_dot_size(len(points)),
-        alpha=np.where(points["moved"], 0.9, 0.3) if tested else 0.8,
+        alpha=opacity,
         linewidths=0,
         rasterized=len(points) >= RASTER_FROM,
     )

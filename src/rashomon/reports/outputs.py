@@ -127,7 +127,7 @@ def _opened(content: str | Path) -> BinaryIO:
 
 
 def _hash(content: BinaryIO) -> str:
-    return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def _is_one_of(file: Path, hashes: Sequence[str]) -> bool:

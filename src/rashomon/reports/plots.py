@@ -92,8 +92,8 @@ def hover(plot: figure, renderers: Sequence[Any], tooltips: Sequence[tuple[str, 
 def page(template: str, plots: Mapping[str, Plot], /, **context: Any) -> str:
     """The template with Bokeh and the plots inside it. Each plot fills the element `plot-NAME`."""
     for plot in plots.values():
-        for legend in plot.select({"type": Legend}):
-            if len(legend.items) > LEGEND_COLUMNS:
+        for legend in plot.above:
+            if isinstance(legend, Legend) and len(legend.items) > LEGEND_COLUMNS:
                 legend.ncols = LEGEND_COLUMNS
 
     uses_webgl = any(plot.output_backend == "webgl" for plot in plots.values())

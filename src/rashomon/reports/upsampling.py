@@ -25,7 +25,7 @@ def label_distribution(
 
     plot = plots.named_rows("Training rows", table["label"].tolist(), legend=True)
     plot.x_range.update(start=0)
-    parts = [
+    parts: list[tuple[str, str | float, str, str]] = [
         ("before", 0, "before", plots.GREY),
         ("added, selected", "before", "selected", plots.BLUE),
         ("added, other", "selected", "after", plots.ORANGE),

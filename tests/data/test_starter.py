@@ -142,6 +142,7 @@ def test_multi_label_tables_are_recognised(start, write, columns):
             "label",
             [["rude", "verified"], "rude", "verified"],
         ),
+        ({"who_target": [0, 1, 2, 3] * 15, "tone": TONES}, "label", ["who_target", "tone"]),
         ({"ann": TONES, "bob": TONES[:50] + ["rude"] * 10}, "label", ["label", "ann", "bob"]),
     ],
 )
@@ -164,6 +165,19 @@ def test_label_numbers_without_a_header_are_multi_label(start, write):
 def test_a_class_named_like_its_column_does_not_hide_the_header(start, write):
     _, corpus = start(write(pd.DataFrame({"message": TEXTS, "spam": ["spam", "ham"] * 30})))
     assert counts(corpus) == {"ham": 30, "spam": 30}
+
+
+def test_single_words_may_be_texts_and_a_named_column_may_have_many_classes(start, write):
+    table = pd.DataFrame(
+        {"item": [f"w{n}" for n in range(308)], "category": [f"c{n}" for n in range(77)] * 4}
+    )
+    data, corpus = start(write(table))
+    assert (data.text, len(corpus.labels)) == ("item", 77)
+
+
+def test_lists_that_all_hold_one_label_are_classes(start, write):
+    _, corpus = start(write(pd.DataFrame({"text": TEXTS, "label": [json.dumps([tone]) for tone in TONES]})))
+    assert (corpus.task, counts(corpus)) == ("multi_class", dict.fromkeys(TONES, 20))
 
 
 def test_a_row_of_totals_is_no_example(start, write):

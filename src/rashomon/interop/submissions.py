@@ -57,7 +57,7 @@ def lewidi_submission(items: Sequence[lewidi.Item], task: Task, predictions: Pre
 
     if kind == "perspectivist":
         labels = np.array(task.names(predictions.decisions))
-        lists = np.split(labels, np.bincount(texts).cumsum()[:-1])
+        lists = [row.tolist() for row in np.split(labels, np.bincount(texts).cumsum()[:-1])]
     else:
         in_order = probabilities[:, np.argsort([int(label) for label in task.labels])]
         lists = [[f"{share:.10g}" for share in row] for row in _best_shares(in_order, texts).round(10)]

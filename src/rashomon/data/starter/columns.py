@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
@@ -25,20 +25,21 @@ VAGUE_PERSON_WORDS = {"user", "reviewer", "subject", "session", "person"}
 RATING_WORDS = {"rating", "score", "annotation", "vote", "judgment", "judgement", "response", "answer"}
 
 _ENDINGS_OF_NAMES = {"id", "name", "no", "number", "code", "email"}
-_BOOKKEEPING_WORDS = {"id", "uid", "guid", "index", "idx", "time", "date", "timestamp", "at", "by", "second"}
-_BOOKKEEPING_WORDS |= {
-    "duration",
-    "status",
-    "fold",
-    "batch",
-    "turn",
+_BOOKKEEPING_WORDS = {
+    "id",
+    "uid",
+    "guid",
+    "index",
+    "idx",
     "hash",
     "url",
+    "unnamed",
+    "parse",
     "total",
     "count",
-    "unnamed",
 }
-_BOOKKEEPING_WORDS |= {"confidence", "cancelled", "year"}
+_BOOKKEEPING_WORDS |= {"time", "date", "timestamp", "year", "second", "duration", "at", "by", "turn"}
+_BOOKKEEPING_WORDS |= {"status", "fold", "batch", "confidence", "cancelled", "skipped", "unclear", "flag"}
 _REFUSALS = {"reject", "rejected", "ignore", "ignored", "discarded", "skipped", "cancelled"}
 _NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"
 _DATE_OR_ADDRESS = r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}\b|\w{3} \w{3} \d\d \d\d:|https?://\S+$"
@@ -105,13 +106,18 @@ class Column:
         return self._share(r"(?s)\[.*\]$") == 1
 
     @cached_property
+    def holds_objects(self) -> bool:
+        """Its keys are then columns of their own."""
+        return self._share(r'\[*\{"') == 1
+
+    @cached_property
     def lists(self) -> list[list[Any]] | None:
         """Each row's list, if every cell is empty or a list."""
         if not self.holds_lists:
             return None
-        parsed = {cell: parse_nested(cell) for cell in self.distinct} | {"": []}
+        parsed: dict[str, Any] = {cell: parse_nested(cell) for cell in self.distinct} | {"": []}
         lists = [parsed[cell] for cell in self.cells]
-        return cast(list[list[Any]], lists) if None not in lists else None
+        return lists if None not in lists else None
 
     @cached_property
     def is_prose(self) -> bool:

@@ -1,122 +1,177 @@
-"""Which columns hold the labels, and what kind of label they are."""
+"""Which columns hold the labels."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rashomon.data.labels import label_key, numbers
+from rashomon.data.limits import MAX_LABELS
 from rashomon.data.starter.columns import MOST_CLASSES, Column, are_alike
 from rashomon.data.starter.draft import Draft
+from rashomon.data.starter.label_cells import list_keys, separator, settle_numbers
 from rashomon.spec.errors import UserError
 
 LABEL_WORDS = {"label", "class", "gold", "choice", "hatespeech"}
-"""A column with such a name holds the labels."""
-_TASK_WORDS = {"sentiment", "rating", "emotion", "stance", "intent", "polarity", "target", "annotation"}
-"""So does one with such a name, unless there is one of the former."""
-_HINTS = {"category", "score", "answer", "tag", "topic", "type", "star"}
-"""These put a column first among the choices, but settle nothing: they may describe the text as well."""
-_SCALE_WORDS = {"rating", "score", "star", "severity", "likert", "grade", "level", "intensity"}
-_MOST_STEPS = 11
+_TASK_WORDS = {"sentiment", "rating", "emotion", "stance", "intent", "polarity"}
+_TASK_NAMES = {"target", "annotation", "accept"}
+"""These count only as a whole name: `who_target` is something else."""
+_HINT_WORDS = {"category", "score", "answer", "tag", "topic", "type", "star"}
+
+
+class _Naming(IntEnum):
+    """How strongly a column's name says that it holds the labels."""
+
+    NONE = 0
+    HINT = 1
+    """As `category` does. It comes first among the choices, but may as well describe the text."""
+    TASK = 2
+    """As `sentiment` does. From here on, the one strongest name settles the matter."""
+    LABEL_WORD = 3
+    """As `gold_label` does."""
+    EXACT = 4
 
 
 @dataclass(frozen=True)
 class _Reading:
     """One way to get labels from the table."""
 
+    keys: dict[str, Any]
+    """The keys of `data` that express it, `label` first."""
     columns: Sequence[Column]
     reason: str
-    rank: int = 0
-    """How strongly its name says "label": 3, 2 and 1 for the three sets of words above."""
-    keys: dict[str, Any] = field(default_factory=dict)
+    naming: _Naming = _Naming.NONE
     is_doubtful: bool = False
     """Not to be settled on, even if it is the only one."""
-
-    @property
-    def choice(self) -> dict[str, Any]:
-        names = [column.name for column in self.columns]
-        return {"label": names[0] if len(names) == 1 else names, **self.keys}
 
 
 def find_labels(
     draft: Draft, free: dict[str, Column], texts: pd.Series, annotators: pd.Series | None
 ) -> None:
-    if "label" in draft.settled:
-        if column := free.pop(draft.settled["label"], None):
-            _settle_kind(draft, column, texts)
-        return
-
-    readings = _readings(_candidates(list(free.values()), texts, annotators))
-    readings = [_as_one_object(reading, free) for reading in readings]
+    if "label" in draft.settled:  # Reshaping made the column.
+        readings = [_one_column(free[draft.settled["label"]])]
+    else:
+        candidates = _without_traits_and_summaries(
+            list(filter(_could_be_labels, free.values())), texts, annotators
+        )
+        candidates = [column for column in candidates if not _has_words_elsewhere(column, candidates)]
+        readings = sorted(_readings(candidates, free), key=lambda reading: -reading.naming)
     if not readings:
         raise UserError(
             f"No column of {draft.training_file} looks like labels, with 2 to {MOST_CLASSES} values that "
             "recur. Name that column `label`."
         )
-    readings.sort(key=lambda reading: -reading.rank)
-    best = readings[0]
-    has_rival = len(readings) > 1 and (best.rank < 2 or readings[1].rank == best.rank)
+
+    best, *others = readings
+    has_rival = bool(others) and (best.naming < _Naming.TASK or others[0].naming == best.naming)
     if has_rival or best.is_doubtful:
-        draft.doubt("label", "the labels can be read in several ways", [each.choice for each in readings])
-        chosen = [column for reading in readings if len(reading.columns) > 1 for column in reading.columns]
+        draft.doubt("label", "the labels can be read in several ways", [each.keys for each in readings])
     else:
-        for key, value in best.choice.items():
-            draft.settle(key, value, best.reason if key == "label" else "")
-        if len(best.columns) == 1 and not best.keys:
-            _settle_kind(draft, best.columns[0], texts)
-        chosen = [c for c in free.values() if c in best.columns or _family(c) == best.choice["label"]]
-    for column in chosen:
-        free.pop(column.name, None)
+        readings = [best]
+        for key, value in best.keys.items():
+            if key not in draft.settled:
+                draft.settle(key, value, best.reason if key == "label" else "guessed from the cells")
+        if list(best.keys) == ["label"] and len(best.columns) == 1 and best.columns[0].is_numeric:
+            settle_numbers(draft, best.columns[0], texts)
+    for reading in readings:
+        for column in reading.columns:
+            free.pop(column.name, None)
 
 
-def _rank(column: Column) -> int:
-    words = [word for word in column.words if word not in ("id", "name", "text")]
-    for rank, vocabulary in ((3, LABEL_WORDS), (2, _TASK_WORDS), (1, _HINTS)):
-        if words and words[-1] in vocabulary:
-            # `label` itself comes before `predicted_label` and `label_text`.
-            return 4 if column.words == ["label"] and column.name.isalpha() else rank
-    return 0
+def _naming(column: Column) -> _Naming:
+    if column.name.lower() in ("label", "labels"):
+        return _Naming.EXACT
+    words = [word for word in column.words if word not in ("id", "name", "text")] or [""]
+    if words[-1] in LABEL_WORDS:
+        return _Naming.LABEL_WORD
+    if words[-1] in _TASK_WORDS or " ".join(words) in _TASK_NAMES:
+        return _Naming.TASK
+    return _Naming.HINT if words[-1] in _HINT_WORDS else _Naming.NONE
 
 
-def _candidates(columns: Sequence[Column], texts: pd.Series, annotators: pd.Series | None) -> list[Column]:
-    candidates = []
+def _could_be_labels(column: Column) -> bool:
+    values = len(column.distinct)
+    recur = values <= len(column.cells) / 2
+    if values < 2 or column.holds_objects:
+        return False
+    if _naming(column) >= _Naming.TASK:
+        return recur or column.last_word != "id"  # `annotation_id` numbers the rows.
+    if column.is_bookkeeping:
+        return False
+    if _naming(column) == _Naming.HINT and (column.is_numeric or (recur and values <= MAX_LABELS)):
+        return True
+    return column.has_few_values or separator(column) is not None
+
+
+def _without_traits_and_summaries(
+    columns: list[Column], texts: pd.Series, annotators: pd.Series | None
+) -> list[Column]:
+    """A rating depends on both the annotator and the text."""
+    if annotators is None:
+        return columns
+    columns = [
+        column
+        for column in columns
+        if _naming(column) >= _Naming.LABEL_WORD or not column.is_constant_within(annotators)
+    ]
+    has_several_ratings = texts.duplicated().mean() >= 0.25
+    personal = [column for column in columns if not column.is_constant_within(texts)]
+    if not has_several_ratings or not personal:
+        return columns
+
+    # What all of a text's annotators share describes the text, or sums up their ratings.
+    ratings_are_named = any(_naming(column) >= _Naming.TASK for column in personal)
+    kept = []
     for column in columns:
-        is_row_id = column.last_word == "id" and len(column.distinct) > len(column.cells) / 2
-        is_named = _rank(column) >= 2 and len(column.distinct) > 1 and not is_row_id
-        could_be = column.has_few_values or _separator(column) or (_rank(column) and column.is_numeric)
-        holds_objects = column.distinct.str.match(r'\[*\{"').all()
-        if not holds_objects and (is_named or (could_be and not column.is_bookkeeping)):
-            candidates.append(column)
-
-    if annotators is not None:
-        # What never changes for an annotator is a trait of theirs.
-        candidates = [c for c in candidates if _rank(c) >= 3 or not c.is_constant_within(annotators)]
-    if annotators is not None and texts.duplicated().mean() >= 0.25:
-        # What all of a text's annotators share describes the text, or sums their ratings up.
-        personal = [column for column in candidates if not column.is_constant_within(texts)]
-        is_summary = any(_rank(column) >= 2 for column in personal)
-        named = [] if is_summary else [column for column in candidates if _rank(column) >= 3]
-        rare_labels = [column for column in candidates if column.is_binary and _family(column)]
-        if personal:
-            candidates = [c for c in candidates if c in personal or c in named or c in rare_labels]
-    return [column for column in candidates if not _is_named_by_another(column, candidates)]
+        is_only_named_one = _naming(column) >= _Naming.LABEL_WORD and not ratings_are_named
+        # A rare label is 0 for nearly every text, which only looks constant.
+        may_be_rare_label = column.is_binary and any(
+            other.is_binary and _family(other) == _family(column) for other in personal
+        )
+        if column in personal or is_only_named_one or may_be_rare_label:
+            kept.append(column)
+    return kept
 
 
-def _is_named_by_another(column: Column, candidates: Sequence[Column]) -> bool:
-    """Whether another column has words for this one's numbers, or for runs of them."""
-    if not column.is_numeric or column.is_binary or _rank(column) >= 3:
+def _has_words_elsewhere(column: Column, candidates: Sequence[Column]) -> bool:
+    """Whether another column names this one's numbers, or runs of them, as `polite` names 15 to 25."""
+    if not column.is_numeric or column.is_binary or _naming(column) >= _Naming.LABEL_WORD:
         return False
     order = np.argsort(numbers(column.cells).to_numpy(), kind="stable")
     for other in candidates:
         if not other.is_numeric and other.has_few_values and other.is_constant_within(column.cells):
-            in_order = other.cells.to_numpy()[order]
-            if (in_order[1:] != in_order[:-1]).sum() < len(other.distinct):
+            words = other.cells.to_numpy()[order]
+            runs = 1 + (words[1:] != words[:-1]).sum()
+            if runs <= len(other.distinct):
                 return True
     return False
+
+
+def _readings(candidates: Sequence[Column], table: Mapping[str, Column]) -> list[_Reading]:
+    """Groups of 0/1 columns, classes before multi-label ones, and then each other column alone."""
+    groups = _groups_of_0_and_1(candidates)
+    readings = [_columns_of_0_and_1(group, table) for group in groups]
+    readings.sort(key=lambda reading: reading.keys.get("label_encoding") != "one_hot")
+    alone = [column for column in candidates if not any(column in group for group in groups)]
+    if len(groups) == 1 and readings[0].is_doubtful:
+        alone += groups[0]
+    readings += [_one_column(column) for column in alone]
+
+    # Columns named for people, such as `ann` and `bob`, use the same labels and mostly agree.
+    names = [column.name for column in alone]
+    if "label" not in table and are_alike(alone) and _agree(alone):
+        readings.insert(0, _Reading({"label": "label", "wide": {"label": names}}, alone, reason=""))
+    return readings
+
+
+def _one_column(column: Column) -> _Reading:
+    naming = _naming(column)
+    reason = "guessed from its name" if naming else "the only column that could hold labels"
+    return _Reading({"label": column.name, **list_keys(column)}, [column], reason, naming)
 
 
 def _family(column: Column) -> str:
@@ -125,137 +180,56 @@ def _family(column: Column) -> str:
     return column.name.rpartition(mark)[0] if mark else ""
 
 
-def _readings(candidates: Sequence[Column]) -> list[_Reading]:
-    binary = [column for column in candidates if column.is_binary and _rank(column) < 4]
-    families = defaultdict(list)
+def _groups_of_0_and_1(candidates: Sequence[Column]) -> list[list[Column]]:
+    """The 0/1 columns by the start of their names, or all together if their names share little."""
+    binary = [column for column in candidates if column.is_binary and _naming(column) < _Naming.EXACT]
+    by_family = defaultdict(list)
     for column in binary:
-        families[_family(column)].append(column)
-    groups = [family for stem, family in families.items() if stem and len(family) > 1]
-    if sum(map(len, groups)) < len(binary) / 2 or (len(groups) == 1 and not _rank(groups[0][0])):
-        # The shared words are chance, as in `toxic`, `severe_toxic`, `identity_hate`, `identity_attack`.
-        groups = [binary] if len(binary) > 1 and not any(map(_is_one_hot, groups)) else groups
-
-    readings = [_columns_of_0_and_1(group) for group in groups]
-    readings.sort(key=lambda reading: "label_encoding" not in reading.keys)
-    grouped = [column for group in groups for column in group]
-    alone = [column for column in candidates if column not in grouped]
-    for reading in list(readings):
-        if reading.is_doubtful and len(groups) == 1:
-            alone += reading.columns
-    readings += [_Reading([column], _reason(column), _rank(column), _list_keys(column)) for column in alone]
-
-    # Columns named for people, such as `alice` and `bob`, use the same labels and mostly agree.
-    if len(alone) > 1 and are_alike(alone) and _agree(alone) and not any(c.name == "label" for c in alone):
-        stacked = _Reading(
-            [Column("label", alone[0].cells)], "", keys={"wide": {"label": [c.name for c in alone]}}
-        )
-        readings.insert(0, stacked)
-    return readings
+        by_family[_family(column)].append(column)
+    families = [family for stem, family in by_family.items() if stem and len(family) > 1]
+    # One shared word may be chance, as in `toxic`, `insult`, `identity_hate`, `identity_attack`.
+    are_deliberate = len(families) > 1 and sum(map(len, families)) >= len(binary) / 2
+    if are_deliberate or any(_is_one_hot(family) or _starts_with_label(family) for family in families):
+        return families
+    return [binary] if len(binary) > 1 else []
 
 
-def _as_one_object(reading: _Reading, columns: Mapping[str, Column]) -> _Reading:
-    """0/1 columns that are all the keys of one object are named by their keys alone, if that is read."""
-    outer = _family(reading.columns[0])
-    keys = [column for name, column in columns.items() if name.startswith(f"{outer}.")]
-    if len(reading.columns) < 2 or outer not in columns or keys != list(reading.columns):
-        return reading
-    return replace(reading, columns=[columns[outer]], keys={"label_encoding": "multi_hot"} | reading.keys)
-
-
-def _reason(column: Column) -> str:
-    return (
-        "guessed from its name" if _rank(column) else "the only column with few values that could be labels"
-    )
-
-
-def _columns_of_0_and_1(columns: Sequence[Column]) -> _Reading:
-    rank = min(3 if {"label", "class"} & set(column.words[:1]) else 0 for column in columns)
+def _columns_of_0_and_1(columns: Sequence[Column], table: Mapping[str, Column]) -> _Reading:
+    keys: dict[str, Any] = {"label": [column.name for column in columns]}
+    used = list(columns)
+    outer = _family(columns[0])
+    if outer in table and keys["label"] == [name for name in table if name.startswith(f"{outer}.")]:
+        # They are all the keys of one object. Read as that, the labels are named by the keys alone.
+        keys = {"label": outer, "label_encoding": "multi_hot"}
+        used.append(table[outer])
+    naming = _Naming.LABEL_WORD if _starts_with_label(columns) else _Naming.NONE
     if _is_one_hot(columns):
-        return _Reading(columns, "each row has exactly one 1 in these", rank, {"label_encoding": "one_hot"})
-    # Two columns may be a label and a flag, and ones that nearly agree may be annotators.
-    has_flags = 0 < sum(column.words[:1] in (["is"], ["has"]) for column in columns) < len(columns)
-    is_doubtful = not rank and (len(columns) == 2 or has_flags or _agree(columns))
-    is_doubtful = is_doubtful or any(_rank(column) >= 2 for column in columns if not rank)
-    return _Reading(
-        columns, "these hold only 0 and 1, so a text may have several", rank, is_doubtful=is_doubtful
-    )
+        return _Reading(keys | {"label_encoding": "one_hot"}, used, "each row marks exactly one", naming)
+
+    # They may instead be one label among flags such as `is_reply`, or annotators who mostly agree.
+    flags = [column for column in columns if column.words[:1] in (["is"], ["has"])]
+    has_odd_one = 0 < len(flags) < len(columns) or any(_naming(c) >= _Naming.TASK for c in columns)
+    is_doubtful = not naming and (len(columns) == 2 or has_odd_one or _agree(columns))
+    return _Reading(keys, used, "these hold only 0 and 1, so a text may have several", naming, is_doubtful)
+
+
+def _starts_with_label(columns: Sequence[Column]) -> bool:
+    return all(column.words[:1] in (["label"], ["class"]) for column in columns)
 
 
 def _is_one_hot(columns: Sequence[Column]) -> bool:
-    ones = sum(numbers(column.cells).fillna(0) for column in columns)
-    return bool(np.all(ones == 1))
+    marks = sum(numbers(column.cells).fillna(0) for column in columns)
+    return bool(np.all(marks == 1))
 
 
 def _agree(columns: Sequence[Column]) -> bool:
     """Whether each column agrees with the first well beyond chance: Cohen's kappa is over 0.3."""
-    first = columns[0].cells.map(label_key)
     for column in columns[1:]:
-        both = (first != "") & (column.cells != "")
-        one, other = first[both], column.cells[both].map(label_key)
-        chance = (one.value_counts(normalize=True) * other.value_counts(normalize=True)).sum()
-        if not (one == other).mean() - chance > 0.3 * (1 - chance):
+        in_both = (columns[0].cells != "") & (column.cells != "")
+        first = columns[0].cells[in_both].map(label_key)
+        other = column.cells[in_both].map(label_key)
+        by_chance = (first.value_counts(normalize=True) * other.value_counts(normalize=True)).sum()
+        beyond_chance = (first == other).mean() - by_chance
+        if not beyond_chance > 0.3 * (1 - by_chance):
             return False
     return True
-
-
-def _list_keys(column: Column) -> dict[str, Any]:
-    """The keys for a column whose cells hold several labels, or a 0/1 vector."""
-    vectors = column.distinct.str.fullmatch(r"(?i)\[\s*(([01](\.0*)?|true|false)[,\s]*){2,}\]").all()
-    if vectors and column.distinct.str.count(r"(?i)[01](\.0*)?|true|false").nunique() == 1:
-        is_one_hot = (column.distinct.str.count(r"(?i)1|true") == 1).all()
-        return {"label_encoding": "one_hot" if is_one_hot else "multi_hot"}
-    separator = _separator(column)
-    return {"label_separator": separator} if separator else {}
-
-
-def _separator(column: Column) -> str | None:
-    """What stands between the labels in a cell, if some cells hold several that recur."""
-    if column.is_numeric and not column.distinct.str.fullmatch(r"\d+(,\d+)*").all():
-        return None
-    is_list = column.distinct.str.fullmatch(r'(?s)\[.*\]|\{"choices":.*\}')
-    cells = column.distinct.head(5000)
-    for mark in "," if is_list.any() else ";|,":
-        joined = cells[cells.str.contains(mark, regex=False) | is_list]
-        names = {name.strip(" []'\"") for cell in joined for name in cell.split(mark)}
-        recur = 0 < len(names) <= max(MOST_CLASSES, len(column.cells) // 100)
-        # A mark inside one class's name is no separator: the parts must also occur alone.
-        if recur and (is_list.any() or 2 * len(names & set(column.distinct)) >= len(names)):
-            return mark
-    return None
-
-
-def _settle_kind(draft: Draft, column: Column, texts: pd.Series) -> None:
-    """Numbers may be classes, the steps of a scale, or scores that need bins."""
-    if not column.is_numeric:
-        for key, value in _list_keys(column).items():
-            draft.settle(key, value, "guessed from the cells")
-        return
-    scores = numbers(column.cells)
-    steps = np.unique(scores.dropna())
-    is_whole = all(re.fullmatch(r"-?\d+", value) for value in column.values)
-    if not is_whole and len(steps) > _MOST_STEPS:
-        halves, thirds = (
-            [round(float(cut), 3) for cut in scores.quantile(at).unique()] for at in ([0.5], [1 / 3, 2 / 3])
-        )
-        reason = f"{column.name!r} holds scores, not classes, so it needs cut points such as these quantiles"
-        draft.doubt("bins", reason, [{"bins": halves}, {"bins": thirds, "ordinal": True}])
-    elif len(steps) > 2 and (set(column.words) & _SCALE_WORDS or _neighbours_are_confused(scores, texts)):
-        draft.settle("ordinal", True, "the numbers look like steps of a scale; remove this if they are not")
-        if len(steps) > _MOST_STEPS:
-            cuts = [float(cut) for cut in scores.quantile([1 / 3, 2 / 3]).unique()]
-            draft.suggest("bins", cuts, f"turns the {len(steps)} steps into a few classes")
-    else:
-        if len(steps) > 2:
-            draft.suggest("ordinal", True, "if the numbers are steps of a scale")
-        if steps[0] == -1:
-            draft.suggest("no_label", [-1], "if that number marks a row without a label")
-        draft.suggest("label_names", "names.txt", "names for the numbers 0, 1 and so on: a file or a list")
-
-
-def _neighbours_are_confused(scores: pd.Series, texts: pd.Series) -> bool:
-    """On a scale, two people who differ on a text are closer than two who differ on different texts."""
-    table = pd.DataFrame({"text": texts, "score": scores}).dropna()
-    same_text = table.groupby("text")["score"].diff().abs()
-    any_text = table["score"].sample(frac=1, random_state=0).diff().abs()
-    near, far = same_text[same_text > 0], any_text[any_text > 0]
-    return len(near) >= 100 and near.mean() < 0.88 * far.mean()

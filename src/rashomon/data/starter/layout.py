@@ -116,7 +116,8 @@ def _find_missing_header(draft: Draft, columns: Mapping[str, Column]) -> None:
 
 def _find_stray_rows(draft: Draft, columns: Mapping[str, Column]) -> None:
     """Further header rows, as survey tools write them, and a row of totals at the end."""
-    strays = {}
+    strays: dict[str, list[str]] = {}
+    dropped_rows: set[int] = set()
     for column in columns.values():
         top = column.cells.head(2).tolist()
         last = column.cells.iloc[-1]
@@ -132,11 +133,11 @@ def _find_stray_rows(draft: Draft, columns: Mapping[str, Column]) -> None:
         # A value that recurs is no stray, and dropping it would take examples with it.
         values = [value for value in values if (column.cells == value).sum() == 1]
         rows = set(column.cells.index[column.cells.isin(values)])
-        if not rows <= {row for _, taken in strays.values() for row in taken}:
-            strays[column.name] = (values, rows)
+        if not rows <= dropped_rows:
+            strays[column.name] = values
+            dropped_rows |= rows
     if strays:
-        drop = {name: values for name, (values, _) in strays.items()}
-        draft.settle("drop", drop, "these rows are headers or totals, not examples")
+        draft.settle("drop", strays, "these rows are headers or totals, not examples")
 
 
 def _find_responses(draft: Draft, columns: Mapping[str, Column]) -> None:

@@ -28,7 +28,7 @@ _DOCUMENT_WORDS = {"conv", "conversation", "dialogue", "dialog", "thread", "doc"
 
 def find_texts(draft: Draft, free: dict[str, Column]) -> pd.Series:
     """Gives a number for each row, equal where the texts are."""
-    candidates = text_candidates(free.values())
+    candidates = text_candidates(free.values()) or _single_words(free.values())
     if not candidates:
         raise UserError(f"No column of {draft.training_file} looks like texts. Name that column `text`.")
     most = max(len(column.distinct) for column in candidates)
@@ -75,6 +75,12 @@ def text_candidates(columns: Iterable[Column]) -> list[Column]:
     return candidates
 
 
+def _single_words(columns: Iterable[Column]) -> list[Column]:
+    """Where no column reads like sentences, the texts may be words or names."""
+    varied = [column for column in columns if len(column.distinct) > 1 and not column.has_few_values]
+    return [column for column in varied if not (column.is_numeric or column.is_bookkeeping)]
+
+
 def _pair(candidates: Sequence[Column]) -> list[Column]:
     """Two columns whose names belong together, as `premise` and `hypothesis` or `text_a` and `text_b` do."""
     if len(candidates) != 2:
@@ -96,7 +102,8 @@ def find_annotators(draft: Draft, free: dict[str, Column], texts: pd.Series) -> 
         if "wide" in draft.settled:
             free.pop("annotator", None)  # Stacking also says which column each rating came from.
         return annotators.cells
-    people = [column for column in free.values() if len(column.distinct) > 1 and not column.holds_lists]
+    plain = [column for column in free.values() if not column.holds_lists and not column.holds_objects]
+    people = [column for column in plain if len(column.distinct) > 1]
     named = [column for column in people if names_people(column.name)]
     by_structure = [column for column in people if _could_be_annotators(column, texts)]
     vaguely_named = [column for column in by_structure if names_people(column.name, VAGUE_PERSON_WORDS)]

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from rashomon.commands.tables import with_table
+from rashomon.data.frames import Frames
 from rashomon.execution import groups
 from rashomon.execution.workbench import open_workbench
 from rashomon.reports.outputs import output_folder, spare_folder
@@ -24,6 +26,7 @@ def sweep(
     register: str | None = None,
     seeds: int | None = None,
     overrides: Overrides | None = None,
+    data: Frames | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     out: str | Path | None = None,
@@ -36,6 +39,7 @@ def sweep(
         register: Train the best trial's recipe on fresh seeds, and register it under this name.
         seeds: How many fresh seeds; by default ten.
         overrides: Recipe keys to change, such as `{"train.epochs": 3}`.
+        data: A DataFrame or Dataset, or one for each split, to use in place of `data.path`.
         workers: How many workers to start on this machine; by default one for each GPU.
         scheduler: The address of a Dask cluster to train on instead.
         out: A folder for copies of `best_recipe.yaml` and `sweep.html`.
@@ -45,6 +49,7 @@ def sweep(
     >>> [trial.number for trial in swept.trials]
     [0, 1]
     """
+    overrides = with_table(overrides, data)
     recipe = load_recipe(recipe, with_option(overrides, "sweep.trials", trials))
     # The best trial's own seeds were lucky as well as good, so its recipe moves on to others.
     fresh = {

@@ -77,8 +77,9 @@ def text_candidates(columns: Iterable[Column]) -> list[Column]:
 
 def _single_words(columns: Iterable[Column]) -> list[Column]:
     """Where no column reads like sentences, the texts may be words or names."""
-    varied = [column for column in columns if len(column.distinct) > 1 and not column.has_few_values]
-    return [column for column in varied if not (column.is_numeric or column.is_bookkeeping)]
+    words = [column for column in columns if not (column.is_numeric or column.is_bookkeeping)]
+    most = max((len(column.distinct) for column in words), default=0)
+    return [column for column in words if len(column.distinct) > max(1, most / 2)]
 
 
 def _pair(candidates: Sequence[Column]) -> list[Column]:

@@ -67,7 +67,7 @@ def read_gold(cells: pd.DataFrame, in_test: np.ndarray, data: Data, findings: Fi
     elif data.label_separator:
         gold = _from_names(cells.iloc[:, 0], data, findings)
         # An empty list is an answer, unless a given test split has nothing else.
-        is_empty = ~gold.targets.any(axis=1)
+        is_empty = gold.targets.sum(axis=1) == 0
         unlabelled = marked | (in_test & is_empty[in_test].all())
         description = "Rows with an empty list of labels, kept as having none"
         findings.add("empty_label_lists", (is_empty & ~unlabelled).sum(), description)

@@ -83,10 +83,10 @@ def read_source(data: Data, findings: Findings, most_rows: int | None = None) ->
     note_absent_values([table.cells for table in tables.values()], data, findings)
     rows = pd.concat({split: _ratings(table.cells, split, data, findings) for split, table in tables.items()})
     findings.counts["rows_read"] = sum(len(table.cells) for table in tables.values())
-    for column, name in (("id", data.id), ("group", data.group)):
-        if name:
-            is_missing = (rows[column] == "") & (rows["text"] != "")
-            refuse(rows[column], is_missing, f"{name!r} is empty. Fill it in.")
+    for role, column in (("id", data.id), ("group", data.group)):
+        if column:
+            is_missing = (rows[role] == "") & (rows["text"] != "")
+            refuse(rows[role], is_missing, f"{column!r} is empty. Fill it in.")
     return Source(rows, text_columns=data.text_columns)
 
 

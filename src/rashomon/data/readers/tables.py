@@ -117,10 +117,15 @@ def _json_records(path: Path, encoding: str) -> tuple[str, NumberedRecords]:
     return "line", json_lines(path, encoding)
 
 
-def _arrow_cells(column: pa.ChunkedArray) -> Any:
+def _arrow_cells(column: pa.ChunkedArray) -> Sequence[str]:
     value_type = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if pa.types.is_string(value_type) or pa.types.is_large_string(value_type):
-        return column.cast(pa.large_string()).fill_null("").to_pandas().array
+        return column.cast(pa.large_string()).fill_null("").combine_chunks()
+    if column.type in (pa.int32(), pa.int64(), pa.float64(), pa.bool_()):
+        # Labels and annotators repeat, so each distinct one is written as text once.
+        encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+        distinct = pa.array([cell_text(value) for value in encoded.dictionary.to_pylist()], pa.large_string())
+        return distinct.take(encoded.indices)
     return [cell_text(value) for value in column.to_pylist()]
 
 
@@ -139,7 +144,8 @@ def _table(
 
     def tidy_column(texts: Sequence[str]) -> pd.Series:
         try:
-            return tidy(pd.Series(texts, index, dtype="str"))
+            array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
+            return tidy(array.to_pandas().set_axis(index))
         except UnicodeEncodeError as error:
             raise UserError(f"{origin}: {error.object[:80]!r} holds half a character. Remove it.") from None
 

@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 import transformers
+from corpora import rated_by, shared_corpus
 from tiny import WORDS, tiny_corpus, tiny_recipe
 
 from benchmarks.synthetic import write_encoder
 from rashomon.spec.errors import UserError
+from rashomon.spec.records import Split
 from rashomon.training import checkpoints
 from rashomon.training.loop import Trained, train_seeds
 from rashomon.training.schedule import plan_epoch
@@ -147,3 +151,35 @@ def test_a_gpu_that_is_really_short_of_memory_still_trains_the_whole_batch(tmp_p
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert [result.path.endswith("parts") for result in trained] == [True, True]
+
+
+@pytest.mark.parametrize("task", ["multi_class", "ordinal", "multi_label"])
+def test_personal_learns_its_annotators_and_then_new_ones_from_a_few_ratings(encoder, task):
+    newcomers = {"kind": 1, "harsh": -1}
+    corpus = shared_corpus(task)
+    given = rated_by(newcomers, 20, seed=5)
+    by_person = np.argsort(given.rows["annotator"].to_numpy(), kind="stable")
+    given = Split(given.rows.iloc[by_person].reset_index(drop=True), given.targets[by_person], "given")
+    corpus = replace(
+        corpus, splits=corpus.splits | {"test": rated_by(newcomers, 40, seed=6)}, adaptation=given
+    )
+    recipe = tiny_recipe(encoder, model_architecture="personal", train_epochs=8, train_metric="f1")
+    *_, (_, trained) = train_seeds(prepare(corpus, recipe.model), recipe, np.arange(540), [1])
+
+    scores = trained.evaluation.metrics
+    assert scores["validation/f1"] > 0.85  # Without knowing the annotator, two in three are right at best.
+    assert scores["test_after_0/f1"] == scores["test/f1"] < 0.5
+    assert scores["test_after_20/f1"] > scores["test/f1"] + 0.15
+    assert trained.steps == 8 * 34
+
+
+def test_a_seed_that_goes_on_from_a_checkpoint_counts_its_earlier_steps_and_time(
+    encoder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(checkpoints, "SHARE_OF_TIME", 1e9)
+    recipe = tiny_recipe(encoder)
+    setup = prepare(tiny_corpus(), recipe.model)
+    _, first = next(train_seeds(setup, recipe, ROWS, [1], tmp_path))
+    *epochs, trained = (record for _, record in train_seeds(setup, recipe, ROWS, [1], tmp_path))
+    assert epochs[0].seconds == first.seconds > 0
+    assert (trained.steps, trained.seconds) == (30, sum(epoch.seconds for epoch in epochs))

@@ -15,7 +15,7 @@ from rashomon.extensions import load_extensions
 from rashomon.models import architectures
 from rashomon.spec.errors import UserError
 
-TOY = {"model.architecture": "gated", "train.metric": "mistakes", "train.epochs": 5}
+TOY = {"model.architecture": "gated", "train.metric": "mistakes", "train.epochs": 6}
 SERVE = """
 import sys, mlflow, pandas
 mlflow.set_tracking_uri(sys.argv[1])
@@ -44,8 +44,8 @@ def installed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(shared_workspace, installed):
-    barely_trained = {"train.metric": "mistakes", "train.epochs": 1, "train.learning_rate": 1e-4}
-    rashomon.train("recipe.yaml", register="toy", seeds=3, overrides=barely_trained)
+    barely_trained = {"train.metric": "mistakes", "train.epochs": 1, "train.learning_rate": 1e-5}
+    rashomon.train("recipe.yaml", register="toy", seeds=6, overrides=barely_trained)
     return rashomon.train("recipe.yaml", register="toy", seeds=3, overrides=TOY)
 
 
@@ -59,7 +59,7 @@ def test_the_epoch_with_the_lowest_value_of_the_metric_is_kept(trained):
 
 def test_fewer_mistakes_are_better_in_a_comparison(trained):
     tested = rashomon.compare("toy/1", "toy/2").comparison.metrics["mistakes"]
-    assert tested.b < tested.a
+    assert tested.b < tested.a - 0.1
     assert tested.verdict == "better"
 
 
@@ -70,7 +70,7 @@ def test_the_model_serves_where_neither_the_extension_nor_rashomon_is_imported(t
     printed = shared_workspace.run(sys.executable, "-c", SERVE, shared_workspace.uri).stdout
     there = pd.DataFrame(json.loads(printed))
     assert there["prediction"].tolist() == here["prediction"].tolist()
-    np.testing.assert_allclose(there["p(good)"], here["p(good)"], atol=1e-5)
+    np.testing.assert_allclose(there["probability_good"], here["probability_good"], atol=1e-5)
 
 
 def test_an_architecture_that_a_script_registered_is_not_packaged_without_its_code(monkeypatch):

@@ -30,7 +30,7 @@ def test_it_gives_the_answers_that_it_gave_then(store, model):
     answers = model.predict(pd.read_csv(store / "ratings.csv")[["text", "annotator"]])
     expected = pd.read_csv(store / "predicted.csv")
     assert answers["prediction"].tolist() == expected["prediction"].tolist()
-    np.testing.assert_allclose(answers.filter(like="p("), expected.filter(like="p("), atol=1e-5)
+    np.testing.assert_allclose(answers.filter(like="p("), expected.filter(like="probability_"), atol=1e-5)
 
 
 def test_an_unknown_annotator_still_gets_the_panels_mean_logits(model):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 from corpora import shared_corpus
-from tiny import tiny_corpus, tiny_recipe
+from tiny import tiny_corpus, tiny_encoder, tiny_recipe
 
 import rashomon.training.steps
 from rashomon.models.encoders.packing import Pack
@@ -167,3 +167,9 @@ def test_the_self_check_finds_an_update_that_does_nothing(step, monkeypatch):
     monkeypatch.setattr(step, "_update", lambda: None)
     with pytest.raises(ArithmeticError, match="the update is"):
         check_against_fp32(step)
+
+
+def test_modernbert_which_has_no_biases_passes_the_self_check(tmp_path, graph_step):
+    recipe = tiny_recipe(tiny_encoder(tmp_path, "modernbert"), model_architecture="user_id")
+    setup = prepare(tiny_corpus(), recipe.model)
+    check_against_fp32(graph_step(setup, setup.task(recipe).loss(None)))

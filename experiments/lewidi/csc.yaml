@@ -1,0 +1,15 @@
+# The Conversational Sarcasm Corpus, as LeWiDi-2025 publishes it. docs/data.md says where to get it.
+name: csc
+data:
+  format: lewidi
+  path: ../../data/lewidi/CSC
+  ordinal: true
+model:
+  encoder: sentence-transformers/all-MiniLM-L6-v2
+  architecture: personal
+  max_length: 40  # There are only 71 situations, and their first words tell nearly all of them apart.
+train:
+  seeds: 3
+  epochs: 2
+  batch_size: 64
+  learning_rate: 2e-4

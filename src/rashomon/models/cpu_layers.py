@@ -11,6 +11,9 @@ import torch
 from torch import Tensor, nn
 
 DRAWS_IN_A_WORD = 4  # A random int64 is four random int16s.
+# torch multiplies fp32 matrices with MKL, which uses AVX-512 only on Intel's processors. oneDNN uses it on
+# AMD's too, and is then twice as fast. With AVX2 alone, MKL is the faster.
+PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def adapt_to_cpu(model: nn.Module) -> None:
@@ -23,6 +26,31 @@ def adapt_to_cpu(model: nn.Module) -> None:
         # By exact type, because a subclass has a `forward` of its own.
         if type(module) in stand_ins:
             module.__class__ = stand_ins[type(module)]
+
+
+class FrozenLinear:
+    """Linear layers of one input as one product, for inference. Their outputs lie side by side.
+
+    It keeps the weights in the layout into which the library would otherwise copy them on every call.
+    """
+
+    def __init__(self, *layers: nn.Linear) -> None:
+        weight = torch.cat([layer.weight.detach() for layer in layers])  # (outputs, inputs)
+        self.bias = torch.cat([layer.bias.detach() for layer in layers])
+        if PREFERS_ONEDNN:
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(weight)
+        else:
+            self.weight = weight.T.contiguous().T
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return _fp32_linear(x, self.weight, self.bias)
+
+
+def _fp32_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if PREFERS_ONEDNN:
+        # The operator that torch.compile uses. The last arguments say that no activation follows.
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return nn.functional.linear(x, weight, bias)
 
 
 def dropout(x: Tensor, p: float) -> Tensor:
@@ -77,10 +105,10 @@ class _LayerNorm(nn.LayerNorm):
 
 
 class _Linear(nn.Linear):
-    """Runs fp32 inference through oneDNN, which on AMD processors is twice as fast as MKL."""
+    """Runs fp32 inference through oneDNN where that is faster."""
 
     def forward(self, input: Tensor) -> Tensor:
         is_fp32_inference = not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
-        if is_fp32_inference and torch.backends.mkldnn.is_available():
-            return super().forward(input.to_mkldnn()).to_dense()
+        if is_fp32_inference:
+            return _fp32_linear(input, self.weight, self.bias)
         return super().forward(input)

@@ -84,13 +84,26 @@ def _encode_padded(encoder: PreTrainedModel, sequences: Sequences, chosen: Tenso
     """(texts, hidden), from one rectangle of token ids that is padded on the right."""
     position = torch.arange(longest, device=chosen.device)
     is_real = position < sequences.lengths[chosen, None]  # (texts, longest)
-    # Padding reads its text's first token, to stay within bounds, and is then given the padding id.
+    # Padding reads its text's first token, to stay within bounds.
     source = sequences.starts[chosen, None] + position.where(is_real, 0)
-    ids = sequences.ids[source].long().masked_fill(~is_real, encoder.config.pad_token_id or 0)
+    ids = sequences.ids[source].long()
+    is_pooled = is_real & sequences.pooled[source]
+    return encode_rectangle(encoder, ids, is_real, is_pooled, **token_types(encoder, sequences, source))
 
-    output = encoder(input_ids=ids, attention_mask=is_real.long(), **token_types(encoder, sequences, source))
-    hidden = output.last_hidden_state  # (texts, longest, hidden)
 
-    is_pooled = is_real & sequences.pooled[source]  # (texts, longest)
+def encode_rectangle(
+    encoder: PreTrainedModel, ids: Tensor, is_real: Tensor, is_pooled: Tensor, **types: Tensor
+) -> Tensor:
+    """Text vectors (texts, hidden), from tensors that are all (texts, longest) and padded on the right.
+
+    Args:
+        encoder: One that is not packed.
+        ids: The token ids. Those of the padding do not matter.
+        is_real: False for padding.
+        is_pooled: Which tokens are averaged.
+        types: `token_type_ids`, for an encoder that reads them.
+    """
+    ids = ids.masked_fill(~is_real, encoder.config.pad_token_id or 0)
+    hidden = encoder(input_ids=ids, attention_mask=is_real.long(), **types).last_hidden_state
     sums = (hidden * is_pooled[..., None]).sum(dim=1)  # (texts, hidden)
-    return sums / sequences.focus[chosen, None].clamp(min=1)
+    return sums / is_pooled.sum(dim=1, keepdim=True).clamp(min=1)

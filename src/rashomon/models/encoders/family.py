@@ -23,6 +23,8 @@ class Family:
     """Whether a batch may be one row without padding, which CUDA graphs also need. The model must take
     `position_ids`, mix tokens only through transformers' `AttentionInterface`, and add no position bias to
     its attention scores."""
+    has_bert_layers: bool = False
+    """Whether each layer is exactly BERT's, so that a CPU may predict with `fused_layers`."""
     positions_follow_padding_id: bool = False
     """Whether the first token has the position `pad_token_id + 1`, as in fairseq's models, and not 0."""
     overflows_in_bf16: bool = False

@@ -13,6 +13,7 @@ transformers, and torch's variable-length FlashAttention kernel.
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ BLOCK_SHARE = 0.7
 def enable_packing(encoder: PreTrainedModel) -> None:
     """From now on the encoder must be called through `encode_packed`."""
     encoder.set_attn_implementation(ATTENTION)
+
+
+def disable_packing(encoder: PreTrainedModel) -> None:
+    """From now on the encoder takes padded batches, and attends by plain operators that ONNX has too."""
+    encoder.set_attn_implementation("eager")
 
 
 def is_packed(encoder: PreTrainedModel | None) -> bool:
@@ -94,13 +100,15 @@ def encode_packed(
 
 
 def token_types(encoder: PreTrainedModel, sequences: Sequences, source: Tensor) -> dict[str, Tensor]:
-    """The encoder's argument for the types of the tokens at `source`, if it can tell two types apart.
-
-    Some encoders take no such argument, and GPT-2 would look the types up among its words.
-    """
-    if sequences.types is None or getattr(encoder.config, "type_vocab_size", 0) < 2:
+    """The encoder's argument for the types of the tokens at `source`, if it can tell two types apart."""
+    if sequences.types is None or not reads_token_types(encoder):
         return {}
     return {"token_type_ids": sequences.types[source].long()}
+
+
+def reads_token_types(encoder: PreTrainedModel) -> bool:
+    """Some encoders take no such argument, and GPT-2 would look the types up among its words."""
+    return getattr(encoder.config, "type_vocab_size", 0) >= 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +125,12 @@ class Pack:
     def blocks(self) -> "Blocks":
         assert self.lengths is not None
         return _arrange_in_blocks(self.lengths[self.lengths > 0], self.bounds.device)
+
+    @cached_property
+    def runs(self) -> list[tuple[int, int]]:
+        """For each stretch of equally long texts in the row: how many they are, and how long."""
+        assert self.lengths is not None
+        return [(len(list(run)), length) for length, run in groupby(self.lengths.tolist()) if length > 0]
 
 
 def _attend(
@@ -142,6 +156,8 @@ def _attend(
     reach = None if sliding_window is None else sliding_window - 1
     if query.is_cuda and query.dtype == torch.bfloat16:
         attended = _flash_attention(query, key, value, pack, scaling, dropout, reach)
+    elif query.is_cpu and not module.training and not torch.is_autocast_enabled("cpu"):
+        attended = attention_in_runs(query, key, value, pack.runs, scaling, reach)
     else:
         attended = _attention_in_blocks(query, key, value, pack.blocks, scaling, dropout, reach)
     return attended[None], None
@@ -171,6 +187,35 @@ def _flash_attention(
         window_size_right=reach,
     )
     return attended
+
+
+def attention_in_runs(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    runs: list[tuple[int, int]],
+    scaling: float | None = None,
+    reach: int | None = None,
+) -> Tensor:
+    """Takes and gives (total, heads, width).
+
+    Prediction sorts texts by length, so a row has few runs. Each is a rectangle as it lies, with nothing to
+    copy and no padding to mask.
+    """
+    sizes = [texts * length for texts, length in runs]
+    outputs = []
+    for shape, *run in zip(runs, query.split(sizes), key.split(sizes), value.split(sizes), strict=True):
+        q, k, v = (x.unflatten(0, shape).transpose(1, 2) for x in run)  # (texts, heads, length, width)
+        mask = None if reach is None else _is_near(q.shape[2], reach, q.device)
+        attended = nn.functional.scaled_dot_product_attention(q, k, v, mask, scale=scaling)
+        outputs.append(attended.transpose(1, 2).flatten(0, 1))  # (texts * length, heads, width)
+    return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
+
+
+def _is_near(length: int, reach: int, device: torch.device) -> Tensor:
+    """(queries, keys): which tokens see each other in a layer with local attention."""
+    position = torch.arange(length, device=device)
+    return (position[:, None] - position).abs() <= reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,8 +280,7 @@ def _visible_keys(is_real: Tensor, reach: int | None) -> Tensor:
     is_real_key = is_real[:, None, None, :]
     if reach is None or reach >= longest - 1:
         return is_real_key
-    position = torch.arange(longest, device=is_real.device)
-    is_near = (position[:, None] - position).abs() <= reach  # (queries, keys)
+    is_near = _is_near(longest, reach, is_real.device)
     # Padding may have no real key near it, and a softmax over nothing is NaN. So it sees its whole text.
     is_padding_query = ~is_real[:, None, :, None]
     return is_real_key & (is_near | is_padding_query)

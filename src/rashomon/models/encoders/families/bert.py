@@ -5,4 +5,4 @@ MiniLM and most sentence-transformers models are BERTs too, by their config.json
 
 from rashomon.models.encoders.family import Family
 
-BERT = Family(model_types=("bert", "distilbert", "electra"), packs=True)
+BERT = Family(model_types=("bert", "distilbert", "electra"), packs=True, has_bert_layers=True)

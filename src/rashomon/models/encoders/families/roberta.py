@@ -9,5 +9,6 @@ from rashomon.models.encoders.family import Family
 ROBERTA = Family(
     model_types=("roberta", "xlm-roberta", "camembert"),
     packs=True,
+    has_bert_layers=True,
     positions_follow_padding_id=True,
 )

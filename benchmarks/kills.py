@@ -60,6 +60,7 @@ LEFTOVERS = (
     "mlruns/**/weights.safetensors",
     "mlruns/**/.artifact.uploading.*",
 )
+HUNG_SECONDS = 600
 FORK = multiprocessing.get_context("fork")
 
 
@@ -118,7 +119,7 @@ def run_command(folder: Path, arguments: list[str], kill: Kill | None = None) ->
     start = time.monotonic()
     process = FORK.Process(target=command)
     process.start()
-    process.join(kill.after_seconds if kill else None)
+    process.join(kill.after_seconds if kill and kill.after_seconds is not None else HUNG_SECONDS)
     process.kill()
     process.join()
     return Ended(process.exitcode, time.monotonic() - start, writes.read_text().split())
@@ -137,7 +138,8 @@ def watch_writes(record: Path, fatal: int | None) -> None:
     def count(connection: Any) -> None:
         if table := connection.info.pop("written", None):
             tables.append(table)
-            record.write_text("\n".join(tables))
+            with record.open("a") as file:  # Added to, so that a kill at this moment cannot empty it.
+                file.write(f"{table}\n")
             if len(tables) - 1 == fatal:
                 os.kill(os.getpid(), signal.SIGKILL)
 

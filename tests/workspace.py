@@ -87,6 +87,14 @@ class Workspace:
             finally:
                 end(process)
 
+    def mlflow_server(self, backend, *options, **environment):
+        """A tracking server over `backend` that also serves artifacts. `uri` becomes its address."""
+        port = free_port()
+        self.uri = f"http://127.0.0.1:{port}"
+        command = ["mlflow", "server", "--backend-store-uri", backend, "--artifacts-destination", "served"]
+        environment["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+        return self.serving(port, *command, "--workers", 1, "--port", port, *options, env=environment)
+
 
 def end(process):
     """Kill a process that a test started, with all that it started."""

@@ -18,6 +18,7 @@ from rashomon.spec.errors import UserError
 
 COMMANDS = ["check", "export", "import_runs", "init", "predict", "score"]
 MODULES = ["analysis.evaluate_metric", "callback", *(f"commands.{name}" for name in COMMANDS)]
+MODULES += ["commands.train", "commands.promote", "commands.rollback", "commands.list_models"]
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,8 @@ from registered import LENIENT, Snapshot, champion, crown, decisions, outcomes, 
 from sqlalchemy import Engine, event
 
 import rashomon
-from rashomon.commands import promote
+from rashomon.comparison import gate
+from rashomon.execution import promotion
 from rashomon.spec.policy import Policy
 from rashomon.tracking import registry
 from rashomon.tracking.formats import read_group
@@ -33,9 +34,9 @@ def snapshot(shared_workspace, tmp_path_factory):
 def store(snapshot, monkeypatch):
     """The comparison and its report would take most of the time, and write nothing to the registry."""
     group = read_group(registry.resolve(open_store(), "tone/1").run, "tone/1")
-    comparison = promote.compare_under(Policy(), group, group, maps=False)
-    monkeypatch.setattr(promote, "compare_under", lambda *_: comparison)
-    monkeypatch.setattr(promote, "log_comparison", lambda *_: None)
+    comparison = gate.compare_groups(group, group, maps=False)
+    monkeypatch.setattr(gate, "compare_groups", lambda *_, **__: comparison)
+    monkeypatch.setattr(promotion, "log_comparison", lambda *_: None)
     return snapshot.restore_database()
 
 
@@ -86,6 +87,10 @@ def state(store, decision):
         "champion": champion(store.client),
         "history": (history["versions"], "pending" in history),
         "records": [outcomes(store.client, number) for number in (1, 2, 3, 4)],
+        "pages": [
+            store.client.get_model_version("tone", number).description.split(" on ")[0]
+            for number in (1, 2, 3, 4)
+        ],
         "listing": rashomon.list_models(),
         "runs": [(run.data.tags["rashomon.outcome"], "rashomon.gated" in run.data.tags) for run in finished],
         "unfinished": len(runs) - len(finished) + len(store.runs(status="RUNNING")),
@@ -145,14 +150,14 @@ def test_a_promotion_that_has_finished_gives_the_same_answer_again(store, name):
 
 @pytest.mark.parametrize(("override", "outcome"), [("a test", "overridden"), (None, "refused")])
 def test_two_at_once_leave_the_champion_with_one_record(store, monkeypatch, override, outcome):
-    judge = promote.judge
+    judge = promotion.judge
 
     def overtaken(*given):
-        monkeypatch.setattr(promote, "judge", judge)
+        monkeypatch.setattr(promotion, "judge", judge)
         crown(3)
         return judge(*given)
 
-    monkeypatch.setattr(promote, "judge", overtaken)
+    monkeypatch.setattr(promotion, "judge", overtaken)
     assert rashomon.promote("tone/3", policy=Policy(), override=override).outcome == outcome
     assert (champion(store.client), len(decisions(store.client, 3))) == (3, 1)
     assert rashomon.list_models().versions[2].decision == "overridden"

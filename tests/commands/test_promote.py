@@ -7,7 +7,7 @@ from scipy import stats
 
 import rashomon
 from rashomon import cli
-from rashomon.commands import promote as promotion
+from rashomon.execution import promotion
 from rashomon.spec.errors import UserError
 from rashomon.spec.policy import Policy
 

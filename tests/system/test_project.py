@@ -44,7 +44,10 @@ def test_every_entry_point_runs_on_a_users_own_files(workspace, reference, encod
         "train",
         "2",
     )
-    assert (logged.info.run_name, logged.data.params["recipe.upsampling.factor"]) == ("x", "4")
+    assert (logged.info.run_name, logged.data.params["recipe.upsampling.factor"]) == (
+        "tone/1 · x · 2 seeds",
+        "4",
+    )
     assert (trained["model"], len(trained["seeds"])) == ("tone/1", 2)
     swept = run("sweep", recipe="recipe.yaml", trials=2, seeds=1, register="tone")
     assert (len(swept["trials"]), swept["model"], Path(swept["best_recipe"]).exists()) == (2, "tone/2", True)
@@ -78,8 +81,10 @@ def test_every_entry_point_runs_on_a_users_own_files(workspace, reference, encod
     )
 
     assert tried == set(yaml.safe_load((PROJECT / "MLproject").read_text())["entry_points"])
-    others = [run.info.run_name for run in workspace.runs() if run.info.status != "FINISHED"]
-    assert others == ["promote tone/1"]  # The refusal: to `mlflow run`, any exit code but 0 is a failure.
+    others = [
+        run.info.run_name.partition(":")[0] for run in workspace.runs() if run.info.status != "FINISHED"
+    ]
+    assert others == ["refused tone/1"]  # The refusal: to `mlflow run`, any exit code but 0 is a failure.
 
 
 def test_the_demo_from_a_git_url_outlives_the_clone(workspace, repository, encoder, tmp_path):

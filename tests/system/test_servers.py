@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from mlflow.server.auth.client import AuthServiceClient
-from workspace import end, free_port, wait_for
+from workspace import end, wait_for
 
 import rashomon
 from rashomon.execution.pool import Pool, Progress
@@ -17,14 +17,6 @@ from rashomon.tracking.store import open_store
 pytestmark = pytest.mark.slow
 
 PASSWORD = "only for this test"
-
-
-def serving(workspace, backend, *options, **environment):
-    port = free_port()
-    workspace.uri = f"http://127.0.0.1:{port}"
-    command = ["mlflow", "server", "--backend-store-uri", backend, "--artifacts-destination", "served"]
-    environment["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    return workspace.serving(port, *command, "--workers", 1, "--port", port, *options, env=environment)
 
 
 def train_through_a_restart(workspace, postgres, monkeypatch, caplog):
@@ -62,13 +54,13 @@ def test_a_restart_of_postgresql_is_waited_out_directly_and_behind_a_server(
     train_through_a_restart(workspace, postgres, monkeypatch, caplog)
     # As if the restart outlasted the minutes for which MLflow's client tries by itself.
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    with serving(workspace, postgres.uri):
+    with workspace.mlflow_server(postgres.uri):
         train_through_a_restart(workspace, postgres, monkeypatch, caplog)
 
 
 def test_ctrl_c_stops_a_command_whose_server_is_down(workspace):
     endless = ["--set=train.epochs=100000", "--set=train.patience=100000"]
-    with serving(workspace, workspace.uri) as server:
+    with workspace.mlflow_server(workspace.uri) as server:
         environment = {"MLFLOW_TRACKING_URI": workspace.uri}
         with workspace.start("rashomon", "train", "recipe.yaml", *endless, env=environment) as command:
             try:
@@ -88,7 +80,7 @@ def test_a_user_who_may_edit_but_not_delete_can_train_and_register(workspace, mo
     )
     settings = {"MLFLOW_AUTH_CONFIG_PATH": "auth.ini", "MLFLOW_FLASK_SERVER_SECRET_KEY": PASSWORD * 3}
     options = {"register": "tone", "seeds": 1, "overrides": {"train.epochs": 1}}
-    with serving(workspace, workspace.uri, "--app-name", "basic-auth", **settings):
+    with workspace.mlflow_server(workspace.uri, "--app-name", "basic-auth", **settings):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", workspace.uri)
         monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "shared")
         monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "admin")

@@ -8,8 +8,12 @@ from tidying import collect_garbage
 
 import rashomon
 from rashomon.execution import groups
+from rashomon.execution.kept_weights import claim_checkpoints
 from rashomon.execution.pool import Progress
+from rashomon.execution.workbench import open_workbench
 from rashomon.spec.errors import LostError
+from rashomon.tracking.runs import Run
+from rashomon.tracking.store import Store, open_store
 
 SHORT = {"train.epochs": 1}
 UPSAMPLED = SHORT | {"upsampling": {"factor": 2}}
@@ -156,3 +160,15 @@ def test_deleting_a_running_group_gives_a_message_and_leaves_nothing(workspace, 
     with pytest.raises(LostError, match="deleted while this command was working"):
         rashomon.train("recipe.yaml", register="tone", overrides=SHORT)
     assert (workspace.runs(status="RUNNING"), weights_files()) == ([], [])
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_the_next_command_removes_the_checkpoints_of_a_deleted_run_and_no_others(workspace, purge):
+    store = open_store()
+    deleted, resumable = Run.create(store), Run.create(store)
+    elsewhere = Run(Store("sqlite:////another.db", "0"), "f" * 32, "", "0")
+    for run in (deleted, resumable, elsewhere):
+        claim_checkpoints(run)
+    delete_run(workspace, deleted.id, purge)
+    with open_workbench():
+        assert {folder.name for folder in Path("state/checkpoints").iterdir()} == {resumable.id, elsewhere.id}

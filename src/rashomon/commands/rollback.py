@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rashomon.execution.decision_runs import conclude, finish_interrupted
 from rashomon.spec.errors import LostError, UserError
 from rashomon.spec.recipe import digest
 from rashomon.spec.results import Decision
@@ -14,10 +15,22 @@ from rashomon.tracking.store import Store, open_store
 
 
 def rollback(name: str, *, reason: str | None = None) -> Decision:
-    """Give `@champion` back to the version that had it before. Each call goes one further back."""
-    store = open_store()
+    """Give `@champion` back to the version that had it before. Each call goes one further back.
+
+    Args:
+        name: The registered model.
+        reason: Why. It is recorded on both versions.
+
+    >>> import rashomon
+    >>> for _ in range(2):
+    ...     version = rashomon.train("recipe.yaml", seeds=1, register="mood").model
+    ...     promoted = rashomon.promote(version, override="An example.")
+    >>> rollback("mood", reason="It misreads sarcasm.").reasons
+    ['mood/1 is the champion again.', 'Reason: It misreads sarcasm.']
+    """
+    store = open_store(create=False)
     request = digest("rollback", name)
-    if interrupted := champions.finish_interrupted(store, "rollback", name, request):
+    if interrupted := finish_interrupted(store, "rollback", name, request):
         return interrupted
     reign = champions.reign(store, name)
     restored, earlier, passed_over = _previous_champion(store, name, reign)
@@ -25,7 +38,7 @@ def rollback(name: str, *, reason: str | None = None) -> Decision:
     if reason and reason.strip():
         reasons.insert(1, f"Reason: {reason}")
 
-    with attempt(store, "rollback", f"roll back to {restored}", request) as run:
+    with attempt(store, "rollback", f"rolling back to {restored}", request) as run:
         ousted = str(reign.champion) if reign.champion else None
         records = [Decision("restored", str(restored), ousted, reasons, run_id=run.id)]
         if ousted:
@@ -41,7 +54,7 @@ def rollback(name: str, *, reason: str | None = None) -> Decision:
                 versions=earlier, champion=restored.number, run_id=run.id, request=request
             )
             champions.move(store, name, now, history, records)
-        decisions.conclude(run, decision)
+        conclude(run, decision)
     return decision
 
 

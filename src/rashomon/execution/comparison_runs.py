@@ -17,7 +17,7 @@ def log_comparison(run: Run, comparison: Comparison, out: OutputFolder | None = 
     """Put the verdict, the report and its tables in a run. A folder also gets what goes into a paper."""
     run.tag(a=comparison.a.name, b=comparison.b.name, verdict=comparison.verdict)
     sentences = [statements.summary(comparison), *statements.mismatches(comparison)]
-    run.describe("\n\n".join([*map(literal, sentences), f"[Open the report]({run.link('report.html')})"]))
+    run.describe("\n\n".join([f"[Open the report]({run.link('report.html')})", *map(literal, sentences)]))
     figures = {}
     for metric, found in comparison.metrics.items():
         figures[f"versus/{metric}_difference"] = found.difference

@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from rashomon.data.upsampling import upsampled_rows
-from rashomon.execution.group_runs import log_end, log_start
-from rashomon.execution.kept_weights import discard_weights
+from rashomon.execution.group_runs import log_end, log_start, name_apart, spelled_out
+from rashomon.execution.kept_weights import claim_checkpoints, discard_weights
 from rashomon.execution.keys import effect
 from rashomon.execution.pool import Job, Progress
-from rashomon.execution.registration import register_trained
+from rashomon.execution.progress import showing_progress
+from rashomon.execution.registration import card_of, present, register_trained
 from rashomon.execution.seeds import (
     SeedsJob,
     finished_seeds,
@@ -20,14 +21,15 @@ from rashomon.execution.seeds import (
     write_off_damaged_seeds,
 )
 from rashomon.execution.workbench import Workbench
+from rashomon.reports.card import group_description
 from rashomon.reports.statements import broad_upsampling_note
 from rashomon.spec.errors import DivergedError, LostError, UserError
 from rashomon.spec.recipe import Recipe, digest
 from rashomon.spec.records import Corpus, GroupSummary, SeedGroup, Selection
 from rashomon.tasks import Answers, make_task
-from rashomon.tracking import formats, registry
+from rashomon.tracking import formats, logged_models, registry
 from rashomon.tracking.attempts import attempt
-from rashomon.tracking.runs import Run, find_runs, has_logged_model
+from rashomon.tracking.runs import Run, find_runs
 from rashomon.tracking.store import require_supported_registry
 from rashomon.training.schedule import steps_per_epoch
 from rashomon.training.setup import TrainingSetup
@@ -40,6 +42,8 @@ KEY_VERSION = 1
 
 @dataclass(frozen=True)
 class Request:
+    """A seed group that a command wants."""
+
     recipe: Recipe
     register: str | None = None
     parent: Run | None = None
@@ -60,24 +64,31 @@ def check_registration(name: str) -> None:
 
 
 @dataclass(eq=False)
-class _Group:
+class _OpenGroup:
+    """A group whose run has begun."""
+
     request: Request
     setup: TrainingSetup
     rows: np.ndarray
+    """The training rows, with upsampled ones repeated."""
     run: Run
-    stack: ExitStack
+    hold: ExitStack
+    """Closing it ends the run."""
+    display: ExitStack
+    """Closing it stops the run's page from showing progress."""
     jobs: list[Job] = field(default_factory=list)
+    """Those that have not finished."""
 
 
 def train_groups(bench: Workbench, requests: Sequence[Request], description: str) -> list[GroupSummary]:
-    """A group opens when the workers have room for its first seed, so none waits for a group to end."""
-    summaries: dict[int, GroupSummary] = {}
-    groups: dict[int, _Group] = {}
+    """Train each request's missing seeds, then sum the group up and register it.
 
-    def close_finished() -> None:
-        # In order, so that version numbers do not depend on which worker was faster.
-        while groups and not groups[index := min(groups)].jobs:
-            summaries[index] = _close(bench, groups.pop(index))
+    A group opens when the workers have room for its first seed, so none waits for another group to end.
+    `description` labels the progress bar.
+    """
+    # Both are by the request's position.
+    summaries: dict[int, GroupSummary] = {}
+    open_groups: dict[int, _OpenGroup] = {}
 
     def jobs() -> Iterator[Job]:
         for index, request in enumerate(requests):
@@ -86,15 +97,22 @@ def train_groups(bench: Workbench, requests: Sequence[Request], description: str
                 summaries[index] = opened
                 progress.skip(request.recipe.train.seeds)
                 continue
-            groups[index] = opened
+            open_groups[index] = opened
             progress.skip(request.recipe.train.seeds - sum(job.size for job in opened.jobs))
             yield from list(opened.jobs)
 
+    def close_finished() -> None:
+        # In order, so that version numbers do not depend on which worker was faster.
+        for index in sorted(open_groups):
+            if open_groups[index].jobs:
+                return
+            summaries[index] = _close(bench, open_groups.pop(index))
+
     total = sum(request.recipe.train.seeds for request in requests)
     with ExitStack() as stack, closing(Progress(description, total, "seeds")) as progress:
-        for job, _ in stack.enter_context(closing(bench.pool.run(jobs(), progress))):
-            for group in groups.values():
-                group.jobs = [other for other in group.jobs if other is not job]
+        for finished_job, _ in stack.enter_context(closing(bench.pool.run(jobs(), progress))):
+            for group in open_groups.values():
+                group.jobs = [job for job in group.jobs if job is not finished_job]
             close_finished()
         close_finished()
     return [summaries[index] for index in range(len(requests))]
@@ -134,7 +152,8 @@ def training_rows(setup: TrainingSetup, recipe: Recipe, selections: Sequence[Sel
 
 
 def _key(request: Request, setup: TrainingSetup, rows: np.ndarray) -> str:
-    scope = request.parent and (request.parent.id, request.recipe.name)
+    """What a group's run is found by, to be continued or used again."""
+    scope = (request.parent.id, request.recipe.name) if request.parent else None
     return digest(KEY_VERSION, effect(setup, request.recipe, rows), request.register, request.is_pilot, scope)
 
 
@@ -161,11 +180,12 @@ def _is_whole(run: Run, request: Request, corpus: Corpus) -> bool:
     if request.register is None:
         return True
     version = registry.version_of(run, request.register)
-    return version is not None and has_logged_model(run.store, version.tags["rashomon.model_id"])
+    return version is not None and logged_models.is_whole(version)
 
 
-def _open(bench: Workbench, request: Request, outer: ExitStack) -> _Group | GroupSummary:
-    recipe, kind = request.recipe, "pilot" if request.is_pilot else "group"
+def _open(bench: Workbench, request: Request, outer: ExitStack) -> _OpenGroup | GroupSummary:
+    """Begin or continue the request's run, unless a finished group already answers it."""
+    recipe = request.recipe
     setup = bench.setup(recipe, with_test=not request.is_pilot)
     selections = request.selections or select_labels(bench, recipe)
     rows = training_rows(setup, recipe, selections)
@@ -173,29 +193,24 @@ def _open(bench: Workbench, request: Request, outer: ExitStack) -> _Group | Grou
     if summary := _finished(bench, request, setup, key):
         return summary
 
-    stack = outer.enter_context(ExitStack())
-    run = stack.enter_context(attempt(bench.store, kind, recipe.name, key, request.parent))
-    stack.enter_context(_tidying_if_deleted(run))
-    log_start(run, setup, recipe, selections, rows)
+    hold = outer.enter_context(ExitStack())
+    kind = "pilot" if request.is_pilot else "group"
+    run = hold.enter_context(attempt(bench.store, kind, recipe.name, key, request.parent))
+    claim_checkpoints(run)
+    log_start(run, setup, spelled_out(setup, recipe, bench.encoder_version(recipe)), selections, rows)
+    if not request.is_pilot:
+        name_apart(run, recipe, request.parent)
     for unfinished in find_runs(run.store, "KILLED", parent=run.id, kind="seed"):
         discard_weights(run, unfinished.run)
-    group = _Group(request, setup, rows, run, stack)
+    display = hold.enter_context(ExitStack())
+    display.enter_context(showing_progress(run, recipe, setup.task(recipe).headline))
+
+    group = _OpenGroup(request, setup, rows, run, hold, display)
     group.jobs = _jobs_for_missing_seeds(bench, group)
     return group
 
 
-@contextmanager
-def _tidying_if_deleted(run: Run) -> Iterator[None]:
-    """No command takes up a deleted run again, so none would remove its checkpoints."""
-    try:
-        yield
-    except Exception as error:
-        if not isinstance(error, UserError) and run.is_deleted():
-            remove_checkpoints(run)
-        raise
-
-
-def _jobs_for_missing_seeds(bench: Workbench, group: _Group) -> list[Job]:
+def _jobs_for_missing_seeds(bench: Workbench, group: _OpenGroup) -> list[Job]:
     recipe = group.request.recipe
     missing = sorted(set(recipe.seed_numbers) - finished_seeds(group.run).keys())
     steps = steps_per_epoch(recipe, group.rows) * recipe.train.epochs
@@ -207,13 +222,12 @@ def _jobs_for_missing_seeds(bench: Workbench, group: _Group) -> list[Job]:
     return jobs
 
 
-def _train_lost_seeds(bench: Workbench, group: _Group, needs_weights: bool) -> None:
+def _train_lost_seeds(bench: Workbench, group: _OpenGroup, needs_weights: bool) -> None:
     """On a GPU a seed scores a little differently the second time, so another may become the best."""
     recipe = group.request.recipe
+    headline = group.setup.task(recipe).headline
     for _ in range(recipe.train.seeds + 1):
-        write_off_damaged_seeds(
-            group.run, group.setup.corpus, group.setup.task(group.request.recipe).headline, needs_weights
-        )
+        write_off_damaged_seeds(group.run, group.setup.corpus, headline, needs_weights)
         jobs = _jobs_for_missing_seeds(bench, group)
         if not jobs:
             return
@@ -221,17 +235,28 @@ def _train_lost_seeds(bench: Workbench, group: _Group, needs_weights: bool) -> N
             list(bench.pool.run(jobs, progress))
 
 
-def _close(bench: Workbench, group: _Group) -> GroupSummary:
-    run, recipe, name = group.run, group.request.recipe, group.request.register
-    with group.stack:
-        must_register = name is not None and registry.version_of(run, name) is None
-        _train_lost_seeds(bench, group, needs_weights=must_register)
-        manifest, warnings = log_end(run, group.setup, recipe)
-        if name:
-            if must_register:
-                register_trained(run, name, manifest, group.setup, recipe, bench.encoder(recipe), warnings)
+def _close(bench: Workbench, group: _OpenGroup) -> GroupSummary:
+    run = group.run
+    setup = group.setup
+    recipe = group.request.recipe
+    name = group.request.register
+    with group.hold:
+        version = registry.version_of(run, name) if name else None
+        _train_lost_seeds(bench, group, needs_weights=name is not None and version is None)
+        group.display.close()
+        source = bench.encoder_version(recipe)
+        manifest, warnings = log_end(run, setup, spelled_out(setup, recipe, source), source)
+        if name is not None:
+            if version is None:
+                version = register_trained(
+                    run, name, manifest, setup, recipe, bench.encoder(recipe), warnings
+                )
             for seed in find_runs(run.store, parent=run.id, kind="seed"):
                 discard_weights(run, seed.run)
+        if group.request.is_pilot:
+            run.describe(group_description(card_of(manifest, setup.corpus, warnings=warnings), links={}))
+        else:
+            present(run, manifest, setup.corpus, version, warnings)
         remove_checkpoints(run)
     return _summary(run, group.request)
 

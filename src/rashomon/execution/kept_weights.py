@@ -5,14 +5,19 @@ Only workers on other machines send them through the store.
 """
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rashomon.spec.recipe import digest
 from rashomon.spec.state import state_folder
 from rashomon.tracking import formats
 from rashomon.tracking.outages import retried
-from rashomon.tracking.runs import Run
+from rashomon.tracking.runs import REFUSALS, Run, state_of
+from rashomon.tracking.store import Store
+
+STORE_FILE = "store"
 
 
 @contextmanager
@@ -54,6 +59,25 @@ def _write(file: Path, content: bytes) -> None:
 
 def checkpoint_folder(run: Run) -> Path:
     return state_folder() / "checkpoints" / run.id
+
+
+def claim_checkpoints(run: Run) -> None:
+    """Note which store the run is in, so that its files can be told from others' once it is purged."""
+    _write(checkpoint_folder(run) / STORE_FILE, digest(run.store.uri).encode())
+
+
+def remove_orphaned_checkpoints(store: Store) -> None:
+    """Remove what killed commands left for runs that have since been deleted or finished."""
+    for folder in (state_folder() / "checkpoints").glob("?" * 32):
+        # The folder may go meanwhile, or be another user's, whose run we may not read.
+        with suppress(OSError, *REFUSALS):
+            claim = folder / STORE_FILE
+            if claim.exists() and claim.read_text() != digest(store.uri):
+                continue
+            state = state_of(store, folder.name)
+            is_purged = state is None and claim.exists()
+            if is_purged or (state is not None and (state.is_deleted or state.status == "FINISHED")):
+                shutil.rmtree(folder)
 
 
 def _local_file(group: Run, seed_run_id: str) -> Path:

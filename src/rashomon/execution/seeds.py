@@ -3,7 +3,6 @@
 import logging
 import shutil
 from collections import defaultdict, deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from safetensors.torch import save
 
 from rashomon.execution.kept_weights import checkpoint_folder, discard_weights, has_weights, keep_weights
 from rashomon.execution.pool import OnStep
+from rashomon.execution.progress import EPOCH_NUMBER
+from rashomon.reports.descriptions import seed_name
 from rashomon.spec.recipe import Recipe
 from rashomon.spec.records import Corpus, SeedSummary
 from rashomon.tasks import Metric
@@ -48,20 +49,17 @@ class SeedsJob:
     def __call__(self, setup: TrainingSetup, on_step: OnStep, engines: EngineCache) -> None:
         # A lost worker may have finished some of them before this job was sent again.
         seeds = sorted(set(self.seeds) - finished_seeds(self.group).keys())
-        folder, journal = checkpoint_folder(self.group), _Journal(self, setup)
+        folder = checkpoint_folder(self.group)
+        journal = _Journal(self, setup)
+        records = train_seeds(setup, self.recipe, self.rows, seeds, folder, on_step, engines)
         # One thread does the logging, in order, so that training waits neither for it nor for an outage.
         with ThreadPoolExecutor(1) as logger:
             pending = deque[Future[None]]()
             try:
-                for seed, record in train_seeds(
-                    setup, self.recipe, self.rows, seeds, folder, on_step, engines
-                ):
-                    write: Callable[..., None] = (
-                        journal.epoch if isinstance(record, Epoch) else journal.finish
-                    )
-                    pending.append(logger.submit(write, seed, record))
+                for seed, record in records:
+                    pending.append(logger.submit(journal.write, seed, record))
                     while pending and pending[0].done():
-                        pending.popleft().result()
+                        pending.popleft().result()  # Raises what the write raised.
                 for future in pending:
                     future.result()
             except OutageError:
@@ -78,55 +76,73 @@ class SeedsJob:
 
 
 class _Journal:
-    """Each attempt at a seed has a run of its own, so no epoch is ever logged twice in one."""
+    """Logs one job's seeds. Each try at a seed has a run of its own, so no run has an epoch twice."""
 
     def __init__(self, job: SeedsJob, setup: TrainingSetup) -> None:
-        self.job, self.corpus = job, setup.corpus
+        self.job = job
+        self.group = job.group
+        self.corpus = setup.corpus
         self.headline = setup.task(job.recipe).headline
         self.runs: dict[int, Run] = {}
         self.curves: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
-    def epoch(self, seed: int, epoch: Epoch) -> None:
-        group, recipe = self.job.group, self.job.recipe
-        if seed not in self.runs:
-            settle(group, seed=seed)
-            name = f"{recipe.name} seed {seed}"
-            self.runs[seed] = Run.create(
-                group.store, epoch.started, kind="seed", name=name, parent=group.id, seed=seed
-            )
-            self.runs[seed].log_params({"seed": seed} | recipe_params(recipe))
-        formats.log_epoch(self.runs[seed], self.corpus, epoch.number, epoch.dynamics, epoch.metrics)
+    def write(self, seed: int, record: Epoch | Trained) -> None:
+        if isinstance(record, Epoch):
+            self._log_epoch(seed, record)
+        else:
+            self._finish(seed, record)
+
+    def _begin(self, seed: int, started: float) -> Run:
+        recipe = self.job.recipe
+        settle(self.group, seed=seed)
+        earlier_tries = find_runs(self.group.store, parent=self.group.id, kind="seed", seed=seed)
+        for number, earlier in enumerate(earlier_tries, start=1):
+            if earlier.status != "FINISHED":
+                earlier.run.rename(
+                    seed_name(seed, recipe.name, number), formerly=f"{recipe.name} seed {seed}"
+                )
+        name = seed_name(seed, recipe.name)
+        run = Run.create(self.group.store, started, kind="seed", name=name, parent=self.group.id, seed=seed)
+        self.runs[seed] = run
+        run.log_params({"seed": seed} | recipe_params(recipe))
+        return run
+
+    def _log_epoch(self, seed: int, epoch: Epoch) -> None:
+        run = self.runs.get(seed) or self._begin(seed, epoch.started)
+        metrics = {**epoch.metrics, EPOCH_NUMBER: epoch.number + 1}
+        formats.log_epoch(run, self.corpus, epoch.number, epoch.dynamics, metrics)
         for key, value in epoch.metrics.items():
             self.curves[seed][key].append(value)
 
-    def finish(self, seed: int, trained: Trained) -> None:
-        run, result, curves = self.runs[seed], trained.evaluation, dict(self.curves[seed])
+    def _finish(self, seed: int, trained: Trained) -> None:
+        run = self.runs[seed]
+        result = trained.evaluation
         summary = SeedSummary(
-            seed,
-            run.id,
-            trained.epochs,
-            result.metrics,
-            curves,
-            result.thresholds,
-            trained.steps,
-            trained.seconds,
+            seed=seed,
+            run_id=run.id,
+            epochs=trained.epochs,
+            metrics=result.metrics,
+            curves=dict(self.curves[seed]),
+            thresholds=result.thresholds,
+            steps=trained.steps,
+            seconds=trained.seconds,
         )
         formats.log_seed(run, self.corpus, summary, result.predictions)
         run.log_metrics({"best_epoch": trained.best_epoch + 1})
         run.tag(path=trained.path, collapsed=result.collapse)
-        group = self.job.group
-        rivals = finished_seeds(group)
+
+        rivals = finished_seeds(self.group)
         scores = _scores(rivals, self.headline) | {seed: result.metrics[self.headline.key("validation")]}
         is_repeat = seed in rivals
         keeps_weights = self.job.keep_weights and not is_repeat and self.headline.best(scores) == seed
         if keeps_weights:
             weights = {name: tensor.clone() for name, tensor in trained.weights.items()}
-            keep_weights(group, run, save(weights), in_store=self.job.is_remote)
+            keep_weights(self.group, run, save(weights), in_store=self.job.is_remote)
         self.runs.pop(seed).set_status("KILLED" if is_repeat else "FINISHED")
         if keeps_weights:
             for overtaken in rivals.values():
-                discard_weights(group, overtaken.run)
-        for file in checkpoint_folder(group).glob(f"{seed}.*"):
+                discard_weights(self.group, overtaken.run)
+        for file in checkpoint_folder(self.group).glob(f"{seed}.*"):
             file.unlink(missing_ok=True)
 
     def abandon(self, error: BaseException) -> None:

@@ -10,11 +10,12 @@ import torch
 
 from rashomon.data.corpus import load_corpus
 from rashomon.data.upsampling import upsampled_rows
+from rashomon.execution.kept_weights import remove_orphaned_checkpoints
 from rashomon.execution.keys import with_own_key
 from rashomon.execution.pool import Pool
 from rashomon.models.encoders.snapshots import Snapshot, pin_encoder
 from rashomon.spec.data import Data
-from rashomon.spec.errors import UserError
+from rashomon.spec.errors import LostError, UserError
 from rashomon.spec.recipe import Model, Recipe
 from rashomon.spec.records import Corpus
 from rashomon.tracking import registry
@@ -25,17 +26,23 @@ log = logging.getLogger(__name__)
 
 
 class Workbench:
+    """One command's store, workers and prepared data. `open_workbench` makes one and tidies up after it."""
+
     def __init__(self, stack: ExitStack, workers: int | None, scheduler: str | None) -> None:
         if workers is not None and (workers < 1 or scheduler):
             raise UserError(
                 "--workers takes a count of local workers, from 1 up, and does not go with --scheduler."
             )
-        self.store, self._stack, self._workers, self._scheduler = open_store(), stack, workers, scheduler
+        self.store = open_store()
+        self._stack = stack
+        self._workers = workers
+        self._scheduler = scheduler
         if scheduler:
             self.store.require_reachable_from_afar()
         self._corpora: dict[Data, Corpus] = {}
         self._setups: dict[tuple[Data, Model, bool], TrainingSetup] = {}
         self._encoders: dict[str, str] = {}
+        self._encoder_versions: dict[str, registry.Version] = {}
         self._snapshots: dict[str, Snapshot] = {}
         self._told: set[str] = set()
 
@@ -65,7 +72,8 @@ class Workbench:
             corpus = self.corpus(recipe.data)
             splits = {name: split for name, split in corpus.splits.items() if with_test or name != "test"}
             model = recipe.model.model_copy(update={"encoder": self.encoder(recipe)})
-            self._setups = dict(list(self._setups.items())[-2:])  # Each holds an encoder's weights.
+            # Each holds an encoder's weights, so only the latest two are kept beside the new one.
+            self._setups = dict(list(self._setups.items())[-2:])
             setup = prepare(replace(corpus, splits=splits), model)
             first = self._snapshots.setdefault(model.encoder, setup.snapshot)
             first.require_same(setup.snapshot, recipe.model.encoder)
@@ -75,10 +83,20 @@ class Workbench:
         return self._setups[key]
 
     def encoder(self, recipe: Recipe) -> str:
+        """Where transformers can load the recipe's encoder from."""
         name = recipe.model.encoder
         if name not in self._encoders:
-            self._encoders[name] = self._stack.enter_context(encoder_folder(name))
+            version = self.encoder_version(recipe)
+            pinned = f"models:/{version}" if version else name
+            self._encoders[name] = self._stack.enter_context(encoder_folder(pinned))
         return self._encoders[name]
+
+    def encoder_version(self, recipe: Recipe) -> registry.Version | None:
+        """The registered version that the encoder comes from. An alias is followed once for the command."""
+        name = recipe.model.encoder
+        if name.startswith("models:/") and name not in self._encoder_versions:
+            self._encoder_versions[name] = registry.resolve(self.store, name)
+        return self._encoder_versions.get(name)
 
     def _tell(self, notes: Iterable[str]) -> None:
         for note in notes:
@@ -107,4 +125,10 @@ def encoder_folder(name: str) -> Iterator[str]:
 @contextmanager
 def open_workbench(workers: int | None = None, scheduler: str | None = None) -> Iterator[Workbench]:
     with ExitStack() as stack:
-        yield Workbench(stack, workers, scheduler)
+        bench = Workbench(stack, workers, scheduler)
+        remove_orphaned_checkpoints(bench.store)
+        try:
+            yield bench
+        except LostError:  # Perhaps its own run was deleted.
+            remove_orphaned_checkpoints(bench.store)
+            raise

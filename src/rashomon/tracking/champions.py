@@ -5,18 +5,14 @@ record, then sets the alias, and then records it. Setting the alias is the momen
 killed before it never happened, and one that was killed after it is completed by whoever comes next.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from rashomon.spec.errors import LostError
 from rashomon.spec.results import Decision
 from rashomon.spec.state import machine_lock
 from rashomon.tracking import decisions, registry
-from rashomon.tracking.attempts import settle_abandoned
 from rashomon.tracking.registry import Version
-from rashomon.tracking.runs import Run, find_runs
 from rashomon.tracking.schemas import PendingMove, StoredChampions, StoredHistory
 from rashomon.tracking.store import Store
 
@@ -49,9 +45,9 @@ class Reign:
         last_reign = max(place for place, number in enumerate(line) if number == self.number)
         return line[:last_reign]
 
-    def began_by(self, request: str | None) -> Decision | None:
+    def began_by(self, request: str) -> Decision | None:
         """The decision that made this champion, if that very request led to it."""
-        if self.champion is None or request is None:
+        if self.champion is None:
             return None
         if (self.history.champion, self.history.request) != (self.number, request):
             return None
@@ -96,40 +92,6 @@ def move(store: Store, name: str, before: Reign, after: StoredHistory, records: 
     _write_history(store, name, before.history, pending)
     store.client.set_registered_model_alias(name, ALIAS, str(after.champion))
     _complete(store, name, pending)
-
-
-def finish_interrupted(store: Store, kind: str, name: str, request: str) -> Decision | None:
-    """Finish the runs of this request that were stopped after their decision had taken effect.
-
-    Gives that decision, unless the alias has moved on since. The command then has nothing left to do.
-    """
-    current = reign(store, name)
-    settle_abandoned(store, kind)
-    standing = None
-    for found in find_runs(store, everywhere=True, key=request):
-        if found.status == "FINISHED" or "model" not in found.tags:
-            continue
-        decision = _in_effect(found.run, found.tags["model"])
-        if decision is None:
-            continue
-        decisions.conclude(found.run, decision)
-        found.run.set_status("FINISHED")
-        if current.follows_from(decision):
-            standing = decision
-    return standing
-
-
-def _in_effect(run: Run, model: str) -> Decision | None:
-    version = registry.find(run.store, *registry.address(model))
-    recorded = decisions.made_by(version, run.id) if version else None
-    if recorded is None:
-        return None
-    # The version's record may be cut short. The run has it whole, unless it was overturned at the last.
-    try:
-        announced = decisions.read(run)
-    except (LostError, json.JSONDecodeError):  # The kill may have caught it half written.
-        return recorded
-    return announced if announced.outcome == recorded.outcome else recorded
 
 
 def _complete(store: Store, name: str, pending: PendingMove) -> None:

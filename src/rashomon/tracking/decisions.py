@@ -23,10 +23,20 @@ def as_tags(decision: Decision) -> dict[str, str]:
     return {TAG: decision.outcome, f"{TAG}.{now:%Y%m%dT%H%M%S.%f}": redact(record)}
 
 
+def dated(version: Version) -> list[tuple[datetime, Decision]]:
+    """The decisions that are recorded on a version, with their times, oldest first."""
+    found = []
+    for key in sorted(version.tags):
+        if key.startswith(f"{TAG}."):
+            stored = StoredDecision.parse(version.tags[key], f"A decision on {version}")
+            assert stored.time is not None
+            found.append((datetime.fromisoformat(stored.time), _decision(stored)))
+    return found
+
+
 def recorded_on(version: Version) -> list[Decision]:
     """Oldest first."""
-    keys = sorted(key for key in version.tags if key.startswith(f"{TAG}."))
-    return [_decision(StoredDecision.parse(version.tags[key], f"A decision on {version}")) for key in keys]
+    return [decision for _, decision in dated(version)]
 
 
 def read(run: Run) -> Decision:

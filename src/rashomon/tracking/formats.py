@@ -4,6 +4,7 @@
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,11 +21,12 @@ from rashomon.spec.records import (
     Seed,
     SeedGroup,
     SeedSummary,
+    Split,
     TaskKind,
 )
 from rashomon.spec.trials import Trial
 from rashomon.tasks import make_task
-from rashomon.tracking import tables
+from rashomon.tracking import registry, tables
 from rashomon.tracking.runs import LOST_CURE, Run
 from rashomon.tracking.schemas import Document, StoredGroup, StoredSeed, StoredTrial
 from rashomon.tracking.store import Store
@@ -52,6 +54,8 @@ class Manifest:
     text_columns: Sequence[str] = ()
     adaptation: str | None = None
     """The fingerprint of the ratings that new annotators are fitted on, if there are any."""
+    encoder_run_id: str | None = None
+    """The group whose registered model gave this one its encoder."""
 
     @property
     def means(self) -> dict[str, float]:
@@ -143,6 +147,7 @@ def log_manifest(
     recipe: Mapping[str, Any],
     seeds: Sequence[SeedSummary],
     predicted: Sequence[str] | None = None,
+    encoder_run_id: str | None = None,
 ) -> Manifest:
     """Complete a group whose examples and seeds are stored.
 
@@ -152,6 +157,7 @@ def log_manifest(
         recipe: Dotted keys and their values. The headline metric is `train.metric`, or else the task's own.
         seeds: What `log_seed` was given for each seed.
         predicted: The splits that the seeds have predictions for, if not all the held-out ones.
+        encoder_run_id: The run of the registered version that the encoder came from, if it came from one.
     """
     stored = StoredGroup(
         task=corpus.task,
@@ -161,6 +167,7 @@ def log_manifest(
         predicted=held_out(corpus) if predicted is None else list(predicted),
         adaptation=None if corpus.adaptation is None else corpus.adaptation.fingerprint,
         text_columns=list(corpus.text_columns),
+        encoder_run_id=encoder_run_id,
         recipe=dict(recipe),
         seeds=[_stored_seed(seed) for seed in seeds],
     )
@@ -175,28 +182,55 @@ def read_manifest(run: Run) -> Manifest:
     return _manifest(read_document(run, "group.json", StoredGroup))
 
 
+def read_corpus(run: Run, manifest: Manifest) -> Corpus:
+    splits = {
+        split: tables.read_examples(run, split, fingerprint)
+        for split, fingerprint in manifest.fingerprints.items()
+    }
+    adaptation = None
+    if manifest.adaptation is not None and tables.has_tables(run, "examples", [ADAPTATION]):
+        adaptation = tables.read_examples(run, ADAPTATION, manifest.adaptation)
+    text_columns = tuple(manifest.text_columns)
+    return Corpus(
+        manifest.task, tuple(manifest.labels), splits, text_columns=text_columns, adaptation=adaptation
+    )
+
+
 def read_group(run: Run, name: str) -> SeedGroup:
     """Raises LostError without every seed's predictions: a verdict on those that are left could be chosen."""
     try:
         manifest = read_manifest(run)
-        splits = {
-            split: tables.read_examples(run, split, fingerprint)
-            for split, fingerprint in manifest.fingerprints.items()
-        }
+        corpus = read_corpus(run, manifest)
         seeds = [_read_whole_seed(run.store, seed, manifest.predicted) for seed in manifest.seeds]
     except LostError as error:
         raise LostError(f"{name} has lost some of its examples or predictions. {error}") from None
-    adaptation = None
-    if manifest.adaptation is not None and tables.has_tables(run, "examples", [ADAPTATION]):
-        adaptation = tables.read_examples(run, ADAPTATION, manifest.adaptation)
-    corpus = Corpus(
-        manifest.task,
-        tuple(manifest.labels),
-        splits,
-        text_columns=tuple(manifest.text_columns),
-        adaptation=adaptation,
-    )
-    return SeedGroup(name, run.id, manifest.recipe, corpus, _with_steps(run, manifest, corpus, seeds))
+    seeds = _with_steps(run, manifest, corpus, seeds)
+    return SeedGroup(name, run.id, manifest.recipe, corpus, seeds, _inherited(run, manifest))
+
+
+def _inherited(run: Run, manifest: Manifest) -> list[Split] | None:
+    """The training splits of the versions that a group's encoder has come through, or None if one is gone."""
+    splits = []
+    visited = {run.id}
+    while (encoder := manifest.recipe.get("model.encoder", "")).startswith("models:/"):
+        run_id = manifest.encoder_run_id or _run_named_by(run.store, encoder)
+        if run_id is None or run_id in visited:
+            return None
+        visited.add(run_id)
+        try:
+            ancestor = Run.get(run.store, run_id)
+            manifest = read_manifest(ancestor)
+            splits.append(tables.read_examples(ancestor, "train", manifest.fingerprints["train"]))
+        except LostError:
+            return None
+    return splits
+
+
+def _run_named_by(store: Store, encoder: str) -> str | None:
+    """Format 1 kept only the recipe's words. A number still tells the version, but an alias may move."""
+    numbered = re.fullmatch(r"models:/([^/@]+)/(\d+)", encoder)
+    version = registry.find(store, numbered[1], int(numbered[2])) if numbered else None
+    return version.run_id if version else None
 
 
 def require_scores(run: Run, manifest: Manifest) -> None:
@@ -285,6 +319,7 @@ def _manifest(stored: StoredGroup) -> Manifest:
         seeds=[_seed_summary(seed) for seed in stored.seeds],
         text_columns=stored.text_columns,
         adaptation=stored.adaptation,
+        encoder_run_id=stored.encoder_run_id,
     )
 
 

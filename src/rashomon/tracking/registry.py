@@ -4,7 +4,7 @@ MLflow's `get_registered_model` loads every version of the model, so nothing her
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +12,22 @@ from typing import Any
 from urllib.parse import quote
 
 from rashomon.spec.errors import LostError, UserError, nearest
+from rashomon.spec.records import SEEN_SHARES
 from rashomon.spec.secrets import redact
 from rashomon.spec.state import machine_lock
 from rashomon.tracking.notes import with_notes
 from rashomon.tracking.outages import retried
-from rashomon.tracking.runs import LOST_CURE, Run, all_pages, fetched, file_names, if_it_exists, state_of
-from rashomon.tracking.store import Store, unless_it_exists
+from rashomon.tracking.runs import (
+    LOST_CURE,
+    Run,
+    all_pages,
+    fetched,
+    file_names,
+    if_it_exists,
+    state_of,
+    states_of,
+)
+from rashomon.tracking.store import TRAINING_VIEW, Store, unless_it_exists
 
 OURS = "tags.`rashomon.seeds` LIKE '%'"
 CLASSIFIER = "artifacts/classifier"
@@ -45,6 +55,11 @@ class Version:
     @property
     def is_served(self) -> bool:
         return "rashomon.served_seed" in self.tags
+
+    @property
+    def model_id(self) -> str:
+        """Of the logged model that it is served from."""
+        return self.tags["rashomon.model_id"]
 
     @property
     def metric(self) -> str:
@@ -98,7 +113,7 @@ class Version:
 
     def _model_location(self) -> str:
         client = self.store.client
-        if model := if_it_exists(client.get_logged_model, self.tags["rashomon.model_id"]):
+        if model := if_it_exists(client.get_logged_model, self.model_id):
             return model.artifact_location
         # `mlflow gc` keeps a deleted model's files while a version uses them. This way there is slower.
         return client.get_model_version_download_uri(self.name, str(self.number))
@@ -152,7 +167,7 @@ def address(model: str) -> tuple[str, int]:
 def link(model: str) -> str:
     """To the page of `NAME/3`, for a description. It holds for any port or server."""
     name, number = address(model)
-    return f"#/models/{quote(name)}/versions/{number}"
+    return f"#/models/{quote(name)}/versions/{number}?{TRAINING_VIEW}"
 
 
 def find(store: Store, name: str, number: int) -> Version | None:
@@ -211,19 +226,44 @@ def version_of(run: Run, name: str) -> Version | None:
     return next((_version(run.store, version) for version in found if version.name == name), None)
 
 
+def format_1_seen_shares(store: Store, listed: Sequence[Version]) -> dict[str, dict[str, float]]:
+    """By run id, the shares of held-out rows whose texts were seen, for versions with no tag for them."""
+    run_ids = {version.run_id for version in listed if "rashomon.metric" not in version.tags}
+    found = {}
+    for run_id, state in states_of(store, sorted(run_ids)).items():
+        shares = {
+            key: float(state.params.get(f"count.{split}_texts_seen_share", 0))
+            for split, key in SEEN_SHARES.items()
+        }
+        found[run_id] = {key: share for key, share in shares.items() if share}
+    return found
+
+
 @retried
-def register(run: Run, name: str, card: str, tags: Mapping[str, object], model_id: str | None) -> Version:
-    """One call makes the version with all its tags, and only after its files are stored."""
+def register(
+    run: Run, name: str, status: str, card: str, tags: Mapping[str, object], model_id: str | None
+) -> Version:
+    """Make a version of a group whose files are all stored. One call does it, so none is ever half made.
+
+    Args:
+        run: The group's run.
+        name: The registered model, which is created if need be.
+        status: What its description opens with, until a decision replaces it.
+        card: The rest of its description.
+        tags: Ours, without their prefix. Those that are None are left out.
+        model_id: The logged model that it is served from, or None for an imported group.
+    """
     if existing := version_of(run, name):
         return existing
-    client, source = run.store.client, f"models:/{model_id}" if model_id else f"{run.artifact_uri}/examples"
-    given = {
-        f"rashomon.{k}": redact(str(v)) for k, v in {**tags, "model_id": model_id}.items() if v is not None
-    }
+    client = run.store.client
+    source = f"models:/{model_id}" if model_id else f"{run.artifact_uri}/examples"
+    tags = {**tags, "model_id": model_id}
+    stored = {f"rashomon.{key}": redact(str(value)) for key, value in tags.items() if value is not None}
+    description = with_notes(status, card, LONGEST_DESCRIPTION)
     with machine_lock(run.store.uri, name):
         unless_it_exists(client.create_registered_model, name)
         made = client.create_model_version(
-            name, source, run.id, given, description=card[:5000], model_id=model_id
+            name, source, run.id, stored, description=description, model_id=model_id
         )
     return _version(run.store, made)
 

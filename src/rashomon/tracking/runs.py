@@ -37,6 +37,8 @@ LONGEST_TAG = 8000
 LONGEST_PARAM = 6000
 LONGEST_NAME = 250
 IDS_IN_A_QUERY = 200
+REFUSALS = (MlflowException,)
+"""What a store raises when it will not answer a question."""
 LOST_CURE = "Restore it from a backup, or train the model again."
 
 
@@ -65,10 +67,6 @@ class Run:
     @classmethod
     def of(cls, store: Store, run: entities.Run) -> "Run":
         return cls(store, run.info.run_id, run.info.artifact_uri, run.info.experiment_id)
-
-    def is_deleted(self) -> bool:
-        state = state_of(self.store, self.id)
-        return state is None or state.is_deleted
 
     def tag(self, **tags: object) -> None:
         """Those that are None are left out."""
@@ -254,6 +252,13 @@ def states_of(store: Store, run_ids: Sequence[str]) -> dict[str, RunState]:
     return states
 
 
+def recent_metrics(store: Store) -> list[str]:
+    """The headline metrics of the latest seed groups, newest first. Format 1 knew only F1."""
+    groups = store.client.search_runs([store.experiment_id], "tags.`rashomon.kind` = 'group'", max_results=20)
+    names = [group.data.params.get("recipe.train.metric", "f1") for group in groups]
+    return list(dict.fromkeys(names)) or ["f1"]
+
+
 def _all_experiments(store: Store) -> list[str]:
     return [experiment.experiment_id for experiment in all_pages(store.client.search_experiments)]
 
@@ -304,12 +309,6 @@ def fetched(store: Store, uri: str, path: str) -> Iterator[Path]:
 def file_names(store: Store, uri: str, folder: str) -> set[str]:
     """What a folder of artifacts holds: nothing, if it is gone."""
     return {entry.path.rpartition("/")[2] for entry in _repository(store, uri).list_artifacts(folder)}
-
-
-def has_logged_model(store: Store, model_id: str) -> bool:
-    """Whether it is neither deleted nor has lost its files."""
-    model = if_it_exists(store.client.get_logged_model, model_id)
-    return model is not None and _exists(_repository(store, model.artifact_location), "artifacts/classifier")
 
 
 def _repository(store: Store, uri: str) -> ArtifactRepository:

@@ -65,6 +65,8 @@ class StoredGroup(Document):
     """The fingerprint of `examples/adaptation.parquet`, in a split with new annotators."""
     text_columns: list[str] = []
     """A name for each part of a text, where they are known."""
+    encoder_run_id: str | None = None
+    """The group whose registered model gave this one its encoder."""
     recipe: dict[str, Any]
     seeds: list[StoredSeed]
 

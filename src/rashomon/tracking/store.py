@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import chdir, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,14 +29,12 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 DEFAULT_PORT = 5000
 TRAINING_VIEW = "workflowType=machine_learning"  # MLflow's UI opens in its GenAI view otherwise.
-COLUMNS = (
-    "metrics.`validation/f1`",
-    "metrics.`test/f1`",
-    "metrics.`test/f1_std`",
+COLUMNS_BESIDE_SCORES = (
+    "tags.`rashomon.outcome`",
+    "tags.`rashomon.verdict`",
     "params.`recipe.model.architecture`",
     "params.`recipe.train.learning_rate`",
     "tags.`rashomon.best.train.learning_rate`",
-    "tags.`rashomon.verdict`",
 )
 READ_ONLY_CURE = "Work in a folder that you may write to, or set MLFLOW_TRACKING_URI to another store."
 SERVER_CURE = (
@@ -65,9 +63,12 @@ class Store:
             return re.sub("(?<=://)[^/]+@", "", self.uri.rstrip("/"))
         return f"http://127.0.0.1:{port}"
 
-    def table_link(self, port: int) -> str:
-        """To the table of runs, in a saved view that shows their scores."""
-        view = json.dumps({"selectedColumns": COLUMNS})
+    def table_link(self, port: int, metrics: Sequence[str]) -> str:
+        """To the table of runs, in a saved view that shows their scores on these metrics."""
+        keys = [key for name in metrics for key in (f"validation/{name}", f"test/{name}", f"test/{name}_std")]
+        view = json.dumps(
+            {"selectedColumns": [*(f"metrics.`{key}`" for key in keys), *COLUMNS_BESIDE_SCORES]}
+        )
         self.client.set_experiment_tag(self.experiment_id, "mlflow.sharedViewState.rashomon", view)
         page = f"experiments/{self.experiment_id}/runs"
         return f"{self.ui_address(port)}/#/{page}?viewStateShareKey=rashomon&{TRAINING_VIEW}"
@@ -116,15 +117,35 @@ def require_supported_registry() -> None:
         )
 
 
-def open_store() -> Store:
-    """The store that the MLFLOW_* variables name, or else mlflow.db in the current folder."""
+def _named_store() -> tuple[str, Path | None]:
+    """Its URI, and its file if it is a plain SQLite one."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+    if not uri.startswith("sqlite:///") or "?" in uri:
+        return uri, None
+    database = Path(uri.removeprefix("sqlite:///")).resolve()
+    return f"sqlite:///{database}", database
+
+
+def store_exists() -> bool:
+    """False if opening the store would create it."""
+    _, database = _named_store()
+    return database is None or database.exists()
+
+
+def open_store(create: bool = True) -> Store:
+    """The store that the MLFLOW_* variables name, or else mlflow.db in the current folder.
+
+    A command that has nothing to do in an empty store does not `create` one: it was run in the wrong folder.
+    """
     resume_waiting()
     remove_abandoned_scratch()
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
-    database = None
-    if uri.startswith("sqlite:///") and "?" not in uri:
-        database = Path(uri.removeprefix("sqlite:///")).resolve()
-        uri = f"sqlite:///{database}"
+    uri, database = _named_store()
+    if database and not database.exists():
+        if not create:
+            raise UserError(
+                f"There is no store at {database}. Run this command in the folder where you trained, "
+                "or set MLFLOW_TRACKING_URI to your store."
+            )
         _require_creatable(database)
     Store(uri, "").ping()
     # Processes that create one SQLite store at once crash. And MLflow keeps artifacts in the folder where
@@ -144,8 +165,6 @@ def open_store() -> Store:
 
 def _require_creatable(database: Path) -> None:
     """MLflow would try for minutes before it gave up."""
-    if database.exists():
-        return
     with suppress(OSError):
         database.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(database.parent, os.W_OK):

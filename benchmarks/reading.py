@@ -1,4 +1,4 @@
-"""Time and peak memory of `load_corpus` on synthetic ratings, each size in a fresh process.
+"""CPU time and peak memory of `load_corpus` on synthetic ratings, each size in a fresh process.
 
 python benchmarks/reading.py [--ratings 130000 650000 1300000] [--types csv parquet]
 """
@@ -40,10 +40,12 @@ def write(path: Path, ratings: int) -> None:
 
 
 def read(path: Path) -> tuple[float, float]:
-    start = time.perf_counter()
+    """CPU seconds, and peak memory in MB."""
+    start = time.process_time()
     load_corpus(Data(path=str(path), annotator="annotator"))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return time.process_time() - start, peak * bytes_per_unit / 1e6
 
 
 def main() -> None:
@@ -51,7 +53,7 @@ def main() -> None:
     parser.add_argument("--ratings", type=int, nargs="+", default=[130_000, 650_000, 1_300_000])
     parser.add_argument("--types", choices=WRITERS, nargs="+", default=["csv", "parquet"])
     arguments = parser.parse_args()
-    print("| File | Ratings | Size, MB | Seconds | Peak memory, MB |\n|---|---|---|---|---|")
+    print("| File | Ratings | Size, MB | CPU seconds | Peak memory, MB |\n|---|---|---|---|---|")
     with TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
         for kind in arguments.types:
             for ratings in arguments.ratings:

@@ -11,7 +11,7 @@ from rashomon.comparison.compare import compare_groups
 from rashomon.comparison.gate import judge
 from rashomon.comparison.seed_scores import task_of
 from rashomon.data.corpus import load_corpus
-from rashomon.reports.card import model_card
+from rashomon.reports.card import Card, model_card
 from rashomon.reports.comparison import write_comparison
 from rashomon.reports.printing import as_text
 from rashomon.reports.ruling import explain
@@ -195,7 +195,7 @@ def test_every_table_says_so_exactly_when_it_rests_on_seen_texts(model, tmp_path
         "summary": summary(comparison),
         "terminal": comparison_table(comparison).removesuffix(summary(comparison)),
         "report": report.partition("<h1>")[2].partition("</h1>")[0],
-        "card": model_card("m", b.recipe, b.corpus, {0: metrics}, 0, []).partition("## Use")[0],
+        "card": model_card(Card(b.recipe, b.corpus, {0: metrics}), "m").partition("## Data")[0],
         "train": as_text(GroupSummary("run", None, metrics, [SeedSummary(0, "seed", 1, metrics, {})])),
         "models": as_text(Models([Listed("m/1", [], "recipe", 1, metrics, None)])),
         "markdown": study["table.md"],

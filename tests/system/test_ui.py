@@ -94,6 +94,11 @@ def click_through_the_history(context, address):
 
     page = follow(open_table(context, address), "rolled back tone/2")
     page = follow(page, "Open tone/2")
+    click_through_the_registry(page)
+
+
+def click_through_the_registry(page):
+    """From the page of tone/2."""
     reason = page.get_by_role("listitem").get_by_text(f"Reason: {REASON}", exact=True)
     reason.wait_for()
     assert reason.locator("*").count() == 0

@@ -92,7 +92,7 @@ class _Journal:
         else:
             self._finish(seed, record)
 
-    def _begin(self, seed: int, started: float) -> Run:
+    def _begin(self, seed: int, started: float | None) -> Run:
         recipe = self.job.recipe
         settle(self.group, seed=seed)
         earlier_tries = find_runs(self.group.store, parent=self.group.id, kind="seed", seed=seed)

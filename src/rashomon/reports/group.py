@@ -103,8 +103,14 @@ def _map(examples: pd.DataFrame, hardest: pd.DataFrame) -> figure:
         "labels": [_cut(labels) for labels in examples["labels"]],
         **{measure: 100 * examples[measure].to_numpy(np.float32) for measure in MEASURES},
     }
-    tools = {"tools": "box_zoom,reset", "toolbar_location": "above"}
-    plot = plots.frame("Variability (%)", "Confidence (%)", height=440, y_range=(-2, 102), **tools)
+    plot = plots.frame(
+        "Variability (%)",
+        "Confidence (%)",
+        height=440,
+        y_range=(-2, 102),
+        tools="box_zoom,reset",
+        toolbar_location="above",
+    )
     scale = LinearColorMapper(palette=plots.SEQUENTIAL, low=0, high=100)
     points = plot.scatter(
         "variability",

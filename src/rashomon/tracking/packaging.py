@@ -53,7 +53,7 @@ def empty_model(
     """
     # The signature gives only the outputs. MLflow drops whatever an input schema does not name, such as
     # a plain list of texts, and turns a dict of lists into one row. The loader checks the input instead.
-    columns = [ColSpec(COLUMN_TYPES[kind], name) for name, kind in outputs.items()]
+    columns: list[Any] = [ColSpec(COLUMN_TYPES[kind], name) for name, kind in outputs.items()]
     with scratch_folder() as scratch:
         code = copy_package(scratch, extensions)
         folder = scratch / "model"

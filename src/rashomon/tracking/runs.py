@@ -244,7 +244,7 @@ def find_runs(
 def states_of(store: Store, run_ids: Sequence[str]) -> dict[str, RunState]:
     """By id, many runs in few queries. Those that have been purged are left out."""
     experiments = _all_experiments(store) if run_ids else []
-    states = {}
+    states: dict[str, RunState] = {}
     for start in range(0, len(run_ids), IDS_IN_A_QUERY):
         quoted = ", ".join(f"'{run_id}'" for run_id in run_ids[start : start + IDS_IN_A_QUERY])
         found = store.client.search_runs(experiments, f"run_id IN ({quoted})", entities.ViewType.ALL)

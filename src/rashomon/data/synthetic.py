@@ -57,7 +57,17 @@ _FILLERS = ("the weather", "the timetable", "a meeting", "the street")
 
 
 def annotated_corpus(seed: int = 0, texts: int = 300, annotators: int = 30) -> pd.DataFrame:
-    """Five ratings of each text's tone, shifted by the group that is `planted` in each annotator."""
+    """Five ratings of each text's tone, shifted by the group that is `planted` in each annotator.
+
+    Args:
+        seed: Seeds the generator.
+        texts: How many texts to rate.
+        annotators: How many annotators there are. They are strict, fair and lenient in turn.
+
+    >>> ratings = annotated_corpus(texts=10)
+    >>> len(ratings), list(ratings.columns)
+    (50, ['text', 'annotator', 'label', 'planted'])
+    """
     random = np.random.default_rng(seed)
     groups = [list(_BIASES)[number % len(_BIASES)] for number in range(annotators)]
     sentences = [
@@ -79,7 +89,20 @@ def annotated_corpus(seed: int = 0, texts: int = 300, annotators: int = 30) -> p
 
 
 def write_valueeval24(folder: Path, seed: int = 0, documents: int = 200, labelled_test: bool = False) -> None:
-    """Documents of eight sentences in ValueEval'24's layout: a noun gives the value, a verb its direction."""
+    """Documents of eight sentences in ValueEval'24's layout: a noun gives the value, a verb its direction.
+
+    Args:
+        folder: Where to write a folder for each split.
+        seed: Seeds the generator.
+        documents: How many to write. Validation and test get a fifth of them each.
+        labelled_test: Also write the test labels, which the shared task withholds.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     write_valueeval24(Path(folder), documents=5)
+    ...     sorted(split.name for split in Path(folder).iterdir())
+    ['test-english', 'training-english', 'validation-english']
+    """
     random = np.random.default_rng(seed)
     columns = [f"{value} {direction}" for value in _CUES for direction in ("attained", "constrained")]
     weights = np.array([0.15 if value in _RARE else 1 for value in _CUES])
@@ -91,18 +114,24 @@ def write_valueeval24(folder: Path, seed: int = 0, documents: int = 200, labelle
             text, targets = _sentence(random, weights / weights.sum())
             records.append((split, f"EN_{document:03}", position, text, *targets))
     keys = ["Text-ID", "Sentence-ID"]
-    for split, rows in pd.DataFrame(records, columns=["split", *keys, "Text", *columns]).groupby("split"):
-        (place := Path(folder) / f"{split}-english").mkdir(parents=True, exist_ok=True)
+    sentences = pd.DataFrame(records, columns=["split", *keys, "Text", *columns])
+    for split, rows in sentences.groupby("split"):
+        place = Path(folder) / f"{split}-english"
+        place.mkdir(parents=True, exist_ok=True)
         rows[[*keys, "Text"]].to_csv(place / "sentences.tsv", sep="\t", index=False)
         if split != "test" or labelled_test:
             rows[[*keys, *columns]].to_csv(place / "labels.tsv", sep="\t", index=False)
 
 
 def _sentence(random: np.random.Generator, shares: np.ndarray) -> tuple[str, np.ndarray]:
-    targets = np.zeros((len(_CUES), 2))
+    """A text about up to two values, drawn by their `shares`, and its targets."""
+    targets = np.zeros((len(_CUES), 2))  # (values, attained and constrained)
     direction = list(_VERBS)[random.choice(3, p=(0.55, 0.35, 0.1))]
-    values = random.choice(len(_CUES), random.choice(3, p=(0.2, 0.65, 0.15)), replace=False, p=shares)
+    value_count = random.choice(3, p=(0.2, 0.65, 0.15))
+    values = random.choice(len(_CUES), value_count, replace=False, p=shares)
     targets[values] = direction
     objects = " and ".join(list(_CUES.values())[value] for value in values) or random.choice(_FILLERS)
     text = f"{random.choice(_ACTORS)} {random.choice(_VERBS[direction])} {objects}"
-    return f'"{text}," she said.' if random.random() < 0.15 else f"{text}.", targets.ravel()
+    is_quoted = random.random() < 0.15  # The real files have quotes, which a TSV reader must survive.
+    sentence = f'"{text}," she said.' if is_quoted else f"{text}."
+    return sentence, targets.ravel()

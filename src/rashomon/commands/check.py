@@ -1,5 +1,7 @@
 """`rashomon check`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,9 @@ from rashomon.data.agreement import measure_agreement
 from rashomon.data.corpus import load_corpus
 from rashomon.data.frames import Frames
 from rashomon.data.starter.unused import notes_on_unused_columns
+from rashomon.data.token_sample import token_sample
 from rashomon.execution.workbench import check_against_data, encoder_folder
+from rashomon.models.architectures import find_architecture
 from rashomon.models.tokens import Inputs
 from rashomon.spec.recipe import Overrides, Recipe, load_recipe
 from rashomon.spec.records import Split
@@ -34,36 +38,62 @@ def check(
     """
     recipe = load_recipe(recipe, with_table(overrides, data))
     corpus = load_corpus(recipe.data)
+    samples = {name: token_sample(split) for name, split in corpus.splits.items()}
+    # The first stratum goes by its split's name, so that preparing finds `train`.
+    strata = {
+        _stratum_name(name, number): stratum.split
+        for name, sample in samples.items()
+        for number, stratum in enumerate(sample)
+    }
     with encoder_folder(recipe.model.encoder) as encoder:
-        # Preparing a frozen encoder would run it over every text, and find no further mistake.
-        setup = prepare(corpus, recipe.model.model_copy(update={"encoder": encoder, "frozen": False}))
-    check_against_data(recipe, setup)
+        model = recipe.model.model_copy(update={"encoder": encoder})
+        if not find_architecture(model.architecture).annotator_tokens:
+            # Preparing would run a frozen encoder over every text. The other architectures refuse one.
+            model = model.model_copy(update={"frozen": False})
+        setup = prepare(replace(corpus, splits=strata), model)
+    check_against_data(recipe, replace(setup, corpus=corpus))
     if recipe.search:
         search_space(recipe)
+
+    splits = {}
+    labels = {}
+    for name, split in corpus.splits.items():
+        inputs = [setup.inputs[_stratum_name(name, number)] for number in range(len(samples[name]))]
+        splits[name] = _sizes(split) | _token_counts(inputs, [stratum.weight for stratum in samples[name]])
+        if split.targets is not None:
+            labels[name] = dict(zip(corpus.labels, (split.targets > 0).sum(axis=0).tolist(), strict=True))
+    notes = [*setup.corpus.notes, *notes_on_unused_columns(recipe.data)]
+    if sampled := [name for name, sample in samples.items() if len(sample) > 1]:
+        notes.append(
+            f"The token counts of {', '.join(sampled)} are estimated from the longest texts and a sample of "
+            "the others."
+        )
     task = setup.task(recipe)
-    return Checked(
-        task=corpus.task,
-        loss=task.loss(recipe.train.loss).name,
-        splits={name: _sizes(split, setup.inputs[name]) for name, split in corpus.splits.items()},
-        labels={
-            name: dict(zip(corpus.labels, (split.targets > 0).sum(axis=0).tolist(), strict=True))
-            for name, split in corpus.splits.items()
-            if split.targets is not None
-        },
-        notes=(*setup.corpus.notes, *notes_on_unused_columns(recipe.data)),
-        metric=task.headline.name,
-        agreement=measure_agreement(corpus),
-    )
+    loss = task.loss(recipe.train.loss).name
+    return Checked(corpus.task, loss, splits, labels, notes, task.headline.name, measure_agreement(corpus))
 
 
-def _sizes(split: Split, inputs: Inputs) -> dict[str, int]:
-    median, most, longest = np.percentile(inputs.lengths[inputs.sequence], [50, 99, 100])
+def _stratum_name(split: str, number: int) -> str:
+    return f"{split} {number}" if number else split
+
+
+def _sizes(split: Split) -> dict[str, int]:
     return {
         "rows": len(split.rows),
         "texts": split.rows["text"].nunique(),
         "annotators": len(set(split.rows["annotator"].unique()) - {""}),
+    }
+
+
+def _token_counts(strata: Sequence[Inputs], weights: Sequence[float]) -> dict[str, int]:
+    lengths = [inputs.lengths[inputs.sequence] for inputs in strata]  # Of each row.
+    row_weights = np.repeat(weights, [len(each) for each in lengths])
+    median, most, longest = np.percentile(
+        np.concatenate(lengths), [50, 99, 100], weights=row_weights, method="inverted_cdf"
+    )
+    return {
         "tokens, median": int(median),
         "tokens, 99th percentile": int(most),
         "tokens, longest": int(longest),
-        "rows truncated": inputs.truncated,
+        "rows truncated": round(np.dot([inputs.truncated for inputs in strata], weights)),
     }

@@ -14,6 +14,7 @@ train:
   epochs: 30
   patience: 10
   batch_size: 32
+  batching: ratings
   learning_rate: 5e-5
   weight_decay: 0.01
   warmup_steps: 1000

@@ -8,5 +8,6 @@ models:
   - {name: user_id, set: {model.architecture: user_id}}
   - {name: user_identifier, set: {model.architecture: user_identifier}}
   - {name: hubi_medium, set: {model.architecture: hubi_medium}}
+  - {name: personal, set: {model.architecture: personal}}
 columns:
-  - {name: "", set: {data.split: annotator}}
+  - {name: "", set: {data.split: annotator, train.batching: ratings, train.batch_size: 32}}

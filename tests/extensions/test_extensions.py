@@ -59,7 +59,7 @@ def test_the_epoch_with_the_lowest_value_of_the_metric_is_kept(trained):
 
 def test_fewer_mistakes_are_better_in_a_comparison(trained):
     tested = rashomon.compare("toy/1", "toy/2").comparison.metrics["mistakes"]
-    assert tested.b < tested.a - 0.1
+    assert np.mean(tested.b) < np.mean(tested.a) - 0.1
     assert tested.verdict == "better"
 
 

@@ -95,7 +95,9 @@ def require_same_answers(classifier: Path, setup: TrainingSetup, logged: Mapping
         if name not in logged:
             continue
         served = predictor.predict(rows).predictions.probabilities
-        gap = np.abs(served - logged[name].probabilities[chosen]).max()
+        scored = logged[name].probabilities
+        assert served is not None and scored is not None
+        gap = np.abs(served - scored[chosen]).max()
         if not gap <= TOLERANCE:  # NaN fails too.
             raise _refusal(f"its probabilities on the {name} split are up to {gap:.3f} from the logged ones")
 

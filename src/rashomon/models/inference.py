@@ -86,7 +86,7 @@ def _row_logits(config: ClassifierConfig, example_logits: Tensor, example_row: n
     """A row's logits are its one example's, or the average of the panel's."""
     _, first_examples, examples_of_row = np.unique(example_row, return_index=True, return_counts=True)
     logits = example_logits[first_examples]
-    asked_panel = examples_of_row > 1
+    asked_panel = torch.from_numpy(examples_of_row > 1)
     if asked_panel.any():
         answers = example_logits[asked_panel[example_row]].unflatten(0, (-1, len(config.panel)))
         logits[asked_panel] = _average(config, answers)

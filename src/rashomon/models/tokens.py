@@ -42,7 +42,8 @@ class Sequences:
     """(tokens,): each one's token type. None if all are 0."""
 
     def to(self, device: torch.device) -> "Sequences":
-        return Sequences(*(None if tensor is None else tensor.to(device) for tensor in vars(self).values()))
+        moved = {name: tensor.to(device) for name, tensor in vars(self).items() if tensor is not None}
+        return Sequences(**moved)
 
 
 @dataclass(frozen=True, eq=False)

@@ -120,7 +120,7 @@ class ServedModel:
         answers = self.predictor.predict(rows)
         task = self.predictor.task
         columns = [f"p({label})" for label in task.labels]
-        table = pd.DataFrame(answers.predictions.probabilities.astype(float), rows.index, columns)
+        table = pd.DataFrame(answers.predictions.probabilities, rows.index, columns, dtype=float)
         table.insert(0, "prediction", task.names(answers.predictions.decisions))
         if answers.unseen_annotator is not None:
             table["unseen_annotator"] = answers.unseen_annotator

@@ -44,7 +44,7 @@ def evaluate(step: Step, recipe: Recipe) -> Evaluation:
     thresholds = np.full(len(task.scored_labels), 0.5)
     if _fits_thresholds(task, recipe):
         targets = corpus.splits["validation"].targets
-        assert targets is not None
+        assert targets is not None and validation.probabilities is not None
         thresholds = fit_thresholds(task, targets, validation.probabilities)
 
     predictions = {"validation": validation}
@@ -95,7 +95,7 @@ def _scores_after_adapting(step: Step, recipe: Recipe, thresholds: np.ndarray) -
         if name != "train" and setup.corpus.splits[name].targets is not None
     }
 
-    scores = {}
+    scores: dict[str, float] = {}
     for count in RATINGS_GIVEN:
         model = step.model
         used = rating_numbers < count
@@ -122,9 +122,11 @@ def _scores_at_other_thresholds(
 
     def score(split: str, thresholds: np.ndarray | float) -> dict[str, float]:
         targets = corpus.splits[split].targets
+        probabilities = predictions[split].probabilities
+        assert probabilities is not None
         if targets is None:
             return {}
-        return task.score(Answers(targets, task.decide(predictions[split].probabilities, thresholds)))
+        return task.score(Answers(targets, task.decide(probabilities, thresholds)))
 
     scores = under("validation_refit", score("validation", fitted))
     for split in predictions:

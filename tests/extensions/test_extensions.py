@@ -1,6 +1,7 @@
 """An architecture and a metric from outside the package, from training to a verdict."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -8,12 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from tiny import tiny_corpus, tiny_recipe
 
 import rashomon
 from rashomon import tasks
 from rashomon.extensions import load_extensions
-from rashomon.models import architectures
+from rashomon.models import architectures, encoders
 from rashomon.spec.errors import UserError
+from rashomon.training.loop import train_seeds
+from rashomon.training.setup import prepare
 
 TOY = {"model.architecture": "gated", "train.metric": "mistakes", "train.epochs": 6}
 SERVE = """
@@ -45,8 +49,8 @@ def installed(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(shared_workspace, installed):
     barely_trained = {"train.metric": "mistakes", "train.epochs": 1, "train.learning_rate": 1e-5}
-    rashomon.train("recipe.yaml", register="toy", seeds=6, overrides=barely_trained)
-    return rashomon.train("recipe.yaml", register="toy", seeds=3, overrides=TOY)
+    rashomon.train("recipe.yaml", register="toy", seeds=4, overrides=barely_trained)
+    return rashomon.train("recipe.yaml", register="toy", seeds=4, overrides=TOY)
 
 
 def test_the_epoch_with_the_lowest_value_of_the_metric_is_kept(trained):
@@ -79,3 +83,16 @@ def test_an_architecture_that_a_script_registered_is_not_packaged_without_its_co
     exec(script, vars(architectures) | {"__name__": "__main__"})
     with pytest.raises(UserError, match="into a module"):
         architectures.files_to_carry("scripted")
+
+
+def test_the_manuals_examples_train_together(encoder, monkeypatch):
+    for package, registry in ((tasks, "METRICS"), (tasks, "LOSSES"), (encoders, "FAMILIES")):
+        monkeypatch.setattr(package, registry, list(getattr(package, registry)))
+    monkeypatch.setattr(architectures, "ARCHITECTURES", [])
+    monkeypatch.setattr(architectures, "_REGISTERED_BY", {})
+    manual = (Path(__file__).parents[2] / "docs/extending.md").read_text()
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example, {"__name__": "__main__"})
+    recipe = tiny_recipe(encoder, model_architecture="gated", train_loss="focal", train_metric="brier")
+    *_, (_, trained) = train_seeds(prepare(tiny_corpus(), recipe.model), recipe, np.arange(150), [0])
+    assert trained.evaluation.metrics["test/brier"] < 0.6  # Even odds on three classes score 2/3.

@@ -244,8 +244,8 @@ def test_a_sweep_says_in_words_what_won_and_links_its_pilot_and_its_tuned_group(
     swept = rashomon.sweep("recipe.yaml", trials=2, register="tone", seeds=1, overrides=overrides)
     description = workspace.client.get_run(swept.run_id).data.tags["mlflow.note.content"]
     linked = dict(re.findall(r"\[(.*?)\]\((.*?)\)", description))
-    assert workspace.runs("pilot")[0].info.run_id in linked["the pilot"]
-    assert swept.retrained.run_id in linked["the tuned seed group"]
+    assert workspace.runs("pilot")[0].info.run_id in linked["Pilot"]
+    assert swept.retrained.run_id in linked["Tuned group"]
     assert description.startswith(f"Trial {swept.best_trial} is the best of 2, with a validation f1 of")
     for trial, run in zip(swept.trials, workspace.runs("trial"), strict=True):
         assert run.data.tags["rashomon.upsampled"] == "bad; good; plain"

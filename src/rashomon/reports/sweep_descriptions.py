@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rashomon.reports import text
-from rashomon.reports.descriptions import literal
+from rashomon.reports.descriptions import link_line, literal, paragraphs
 from rashomon.spec.trials import Trial
 from rashomon.tasks import Metric
 
@@ -31,14 +31,13 @@ def sweep_description(
     trials: Sequence[Trial], best: Trial, metric: Metric, caution: str, links: Mapping[str, str]
 ) -> str:
     """`links` leads from words to the pages that they name."""
-    paragraphs = [
-        f"Trial {best.number} is the best of {len(trials)}, with {_score(best, metric)}. "
-        "The best of many trials is flattered by luck, so report the score of fresh seeds.",
+    headline = f"Trial {best.number} is the best of {len(trials)}, with {_score(best, metric)}."
+    return paragraphs(
+        f"{headline} {link_line(links)}",  # A run's page shows only the first lines until it is unfolded.
         caution,
-        "See " + text.listing([f"[{words}]({link})" for words, link in links.items()]) + ".",
         _settings(best),
-    ]
-    return "\n\n".join(filter(None, paragraphs))
+        "The best of many trials is flattered by luck, so report the score of fresh seeds.",
+    )
 
 
 def _score(trial: Trial, metric: Metric) -> str:

@@ -55,15 +55,15 @@ class SweepRun:
     def describe(self, trials: Sequence[Trial], best: Trial, retrained: GroupSummary | None = None) -> None:
         store = self.run.store
         links = {
-            "the plots": self.run.link(PAGE),
-            "the best recipe": self.run.link(BEST_RECIPE),
-            "the best trial": Run.get(store, best.run_id).link(),
+            "Plots": self.run.link(PAGE),
+            "Best recipe": self.run.link(BEST_RECIPE),
+            "Best trial": Run.get(store, best.run_id).link(),
         }
         if self.search.pilot_run_id:
-            links["the pilot"] = Run.get(store, self.search.pilot_run_id).link()
+            links["Pilot"] = Run.get(store, self.search.pilot_run_id).link()
         if retrained and retrained.model:
-            links["the tuned seed group"] = Run.get(store, retrained.run_id).link()
-            links["its model version"] = registry.link(retrained.model)
+            links["Tuned group"] = Run.get(store, retrained.run_id).link()
+            links[retrained.model] = registry.link(retrained.model)
         self.run.describe(sweep_description(trials, best, self.search.metric, self._caution(), links))
 
     def _caution(self) -> str:

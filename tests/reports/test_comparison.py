@@ -11,7 +11,7 @@ from rashomon.reports.comparison import write_comparison
 from rashomon.reports.embedded import map_points
 from rashomon.reports.exports import comparison_json, comparison_tables
 from rashomon.reports.notebook import comparison_html
-from rashomon.reports.page_tables import relabelling_candidates
+from rashomon.reports.page_tables import relabelling_candidates, seed_strips
 from rashomon.spec.comparison import LabelsDiffer
 
 
@@ -102,10 +102,34 @@ def test_the_report_opens_with_the_verdict_and_keeps_its_order(comparison, tmp_p
     assert places == sorted(places)
 
 
+def test_a_model_of_one_run_without_probabilities_gets_a_page_in_the_units_of_a_distance(
+    comparison, tmp_path
+):
+    def ordinal(group, **changes):
+        return replace(group, corpus=replace(group.corpus, task="ordinal"), **changes)
+
+    seed = comparison.a.seeds[0]
+    labels_only = {name: replace(found, probabilities=None) for name, found in seed.predictions.items()}
+    imported = replace(seed, epochs=0, curves={}, predictions=labels_only)
+    a, b = ordinal(comparison.a, recipe={}, seeds=[imported]), ordinal(comparison.b)
+    found = compare_groups(a, b, count_seen=True)
+    page = write_comparison(found, tmp_path)[0].read_text(encoding="utf-8").partition("</main>")[0]
+    assert f"{np.mean(found.headline.b):.4f} against {found.headline.a[0]:.4f}" in page
+    assert "absolute_distance (lower is better)" in page and "m/1 was trained elsewhere" in page
+    assert "There are no maps" in page and "cross_entropy (nats" not in page
+
+
 def test_a_notebook_gets_the_verdict_with_names_as_text_and_no_script(compared):
     html = comparison_html(compared(("<b>$a$", "m/2"), maps=False))
     assert "m/2 is worse than &lt;b&gt;$a$" in html and "cross_entropy (nats, lower is better)" in html
     assert "<script" not in html
+
+
+def test_both_models_seeds_are_placed_on_one_scale(comparison):
+    found = replace(comparison.headline, a=(0.50, 0.50, 0.52, 0.54, 0.54), b=(0.55, 0.55, 0.55, 0.60, 0.60))
+    strips = seed_strips(comparison, found)
+    assert [place for place, _, _ in strips["a"].dots] == [0, 0, 20, 40, 40]
+    assert (strips["a"].mean, strips["b"].mean, strips["b"].dots[-1][2]) == (20, 70, "seed 46: 60.00%")
 
 
 def test_labels_take_turns_among_the_candidates_for_relabelling(comparison):

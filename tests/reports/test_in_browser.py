@@ -413,4 +413,4 @@ def test_a_comparison_with_parts_missing_still_has_its_map(show, compared, optio
 def test_versions_with_nothing_in_common_get_the_mismatch_and_no_plot_of_scores(show):
     frame = show(compare_groups(simulated_group("m/1"), simulated_group("m/2", task="multi_label")))
     expect(frame.get_by_role("alert")).to_be_in_viewport()
-    assert frame.locator("#plot-seeds-0, #plot-examples").count() == 0
+    assert frame.locator(".seeds, #plot-examples").count() == 0

@@ -116,7 +116,7 @@ def _seed_scores(comparison: Comparison) -> Figure:
     for axes, (name, found) in zip(panels, comparison.metrics.items(), strict=True):
         for row, (letter, scores) in enumerate({"A": found.a, "B": found.b}.items()):
             shown = text.scale(found.unit) * np.array(scores)
-            heights = score_plots.seed_heights(len(scores)) - row
+            heights = page_tables.seed_heights(len(scores)) - row
             axes.scatter(shown, heights, s=14, color=plots.SIDE_COLOURS[letter], alpha=0.7, linewidths=0)
             axes.vlines(shown.mean(), -row - 0.4, -row + 0.4, color=plots.INK)
         axes.set_yticks([0, -1], list(_names(comparison).values()))

@@ -1,10 +1,12 @@
 """The rows of the page's tables. A `query` tells the page's list of held-out examples what to show."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rashomon.reports import findings, text
@@ -37,6 +39,15 @@ class ScoreRow:
 
 
 @dataclass(frozen=True)
+class SeedStrip:
+    """One model's scores, drawn across a table cell. Each place is in percent of the cell's width."""
+
+    mean: float
+    dots: Sequence[tuple[float, float, str]]
+    """For each seed: its place, its height in percent, and its number and score in words."""
+
+
+@dataclass(frozen=True)
 class Count:
     """A cell of a confusion matrix."""
 
@@ -52,6 +63,24 @@ def metric_rows(comparison: Comparison) -> list[ScoreRow]:
         ScoreRow(text.heading(name, found.unit, found.higher_is_better), found)
         for name, found in comparison.metrics.items()
     ]
+
+
+def seed_strips(comparison: Comparison, found: Difference) -> dict[str, SeedStrip]:
+    """For `a` and `b`, on one scale from the lowest score to the highest."""
+    place = _placer([*found.a, *found.b])
+    strips = {}
+    for side, group, scores in (("a", comparison.a, found.a), ("b", comparison.b, found.b)):
+        dots = [
+            (place(score), round(50 + 100 * height), f"seed {seed.seed}: {text.amount(score, found.unit)}")
+            for seed, score, height in zip(group.seeds, scores, seed_heights(len(scores)), strict=True)
+        ]
+        strips[side] = SeedStrip(place(fmean(scores)), dots)
+    return strips
+
+
+def seed_heights(seeds: int) -> np.ndarray:
+    """Equal scores would hide each other, so each seed has its own height, around 0 in a row of height 1."""
+    return np.linspace(-0.35, 0.35, seeds + 2)[1:-1]
 
 
 def label_rows(comparison: Comparison) -> list[ScoreRow]:
@@ -147,13 +176,14 @@ def _slice_query(comparison: Comparison, found: Slice) -> Query | None:
 def _bars(family: Sequence[Difference]) -> list[Bar]:
     """On one scale, which holds 0 and every interval."""
     intervals = [found.interval or (found.difference, found.difference) for found in family]
-    ends = [0.0, *(end for interval in intervals for end in interval)]
-    left, width = min(ends), max(ends) - min(ends)
-
-    def place(value: float) -> float:
-        return round(100 * (value - left) / width, 1) if width else 50
-
+    place = _placer([0.0, *(end for interval in intervals for end in interval)])
     return [
         Bar(place(0), place(low), place(found.difference), place(high))
         for found, (low, high) in zip(family, intervals, strict=True)
     ]
+
+
+def _placer(values: Sequence[float]) -> Callable[[float], float]:
+    """Gives the least of the values 0 and the greatest 100."""
+    left, width = min(values), max(values) - min(values)
+    return lambda value: round(100 * (value - left) / width, 1) if width else 50

@@ -30,6 +30,7 @@ ROW_HEIGHT = 24
 LEGEND_COLUMNS = 3  # More would not fit on a phone.
 TALLEST = 12_000  # Browsers refuse a canvas much taller.
 
+_FONT = "Helvetica, Arial, sans-serif"  # With Bokeh's Helvetica alone, Firefox may fall back on a serif.
 _THEME = Theme(
     json={
         "attrs": {
@@ -40,6 +41,8 @@ _THEME = Theme(
             "Axis": {
                 "axis_line_color": GREY,
                 "axis_label_text_color": INK,
+                "axis_label_text_font": _FONT,
+                "major_label_text_font": _FONT,
                 "axis_label_text_font_style": "normal",
                 "major_label_text_color": INK,
                 "major_tick_line_color": GREY,
@@ -54,12 +57,20 @@ _THEME = Theme(
                 "line_width": 1.5,
             },
             "ColorBar": {
+                "title_text_font": _FONT,
+                "major_label_text_font": _FONT,
                 "title_text_font_style": "normal",
                 "title_text_font_size": "12px",
                 "padding": 4,
                 "height": 8,
             },
-            "Legend": {"border_line_color": None, "label_text_font_size": "12px", "margin": 0, "padding": 4},
+            "Legend": {
+                "label_text_font": _FONT,
+                "border_line_color": None,
+                "label_text_font_size": "12px",
+                "margin": 0,
+                "padding": 4,
+            },
         }
     }
 )

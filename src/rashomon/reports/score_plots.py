@@ -1,8 +1,8 @@
-"""The page's plots of scores: by seed, by annotator, by epoch, and against the probabilities given."""
+"""The page's plots of scores: by annotator, by epoch, and against the probabilities given."""
 
 import numpy as np
 import pandas as pd
-from bokeh.models import AdaptiveTicker, BasicTicker, ColumnDataSource, TapTool
+from bokeh.models import AdaptiveTicker, ColumnDataSource, TapTool
 from bokeh.models.annotations.geometry import Span
 from bokeh.plotting import figure
 
@@ -17,8 +17,6 @@ MOST_ANNOTATORS = 1000
 def score_plots(comparison: Comparison) -> dict[str, figure]:
     """Those plots that the comparison has the numbers for."""
     found = {}
-    for index, difference in enumerate(comparison.metrics.values()):
-        found[f"seeds-{index}"] = _seeds(comparison, difference)
     if reliabilities(comparison):
         found["reliability"] = _reliability(comparison)
     annotators = ranked_annotators(comparison)
@@ -62,31 +60,6 @@ def change_title(found: Difference) -> str:
     return "Change in " + text.heading(found.metric, found.unit, found.higher_is_better).replace(
         "%", "points"
     )
-
-
-def seed_heights(seeds: int) -> np.ndarray:
-    """Equal scores would hide each other, so each seed has its own height within its model's row."""
-    return np.linspace(-0.3, 0.3, seeds + 2)[1:-1]
-
-
-def _seeds(comparison: Comparison, difference: Difference) -> figure:
-    plot = plots.named_rows("", list(plots.SIDE_COLOURS))
-    plot.height = 100
-    plot.xaxis.ticker = BasicTicker(desired_num_ticks=4)
-    sides = {"A": (comparison.a, difference.a), "B": (comparison.b, difference.b)}
-    for row, (letter, (group, scores)) in enumerate(sides.items()):
-        shown = text.scale(difference.unit) * np.array(scores)
-        seeds = {
-            "score": shown,
-            "y": seed_heights(len(scores)) - row,
-            "seed": [seed.seed for seed in group.seeds],
-            "amount": [text.amount(score, difference.unit) for score in scores],
-        }
-        plot.segment(shown.mean(), -row - 0.38, shown.mean(), -row + 0.38, color=plots.INK, line_width=2)
-        colour = plots.SIDE_COLOURS[letter]
-        dots = plot.scatter("score", "y", source=seeds, size=8, color=colour, fill_alpha=0.55)
-        plots.hover(plot, [dots], [("seed", "@seed"), ("score", "@amount")])
-    return plot
 
 
 def _reliability(comparison: Comparison) -> figure:

@@ -3,7 +3,7 @@
 const NAME_FONT = "11px sans-serif";
 const NAME_HEIGHT = 13;
 const DOT_RADIUS = 6;
-const NAME_GAPS = [DOT_RADIUS, 16, 28, 42, 58];
+const NAME_GAPS = [DOT_RADIUS, 16, 28, 42, 58, 76, 96, 120];
 const NAME_SIDES = [[1, 0], [-1, 0], [0, -1], [0, 1], [1, -1], [-1, -1], [1, 1], [-1, 1]];
 
 const boxAround = (x, y, width, height) => ({

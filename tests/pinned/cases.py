@@ -1,7 +1,7 @@
 """Small trainings whose numbers are pinned. `python -m pinned.cases` prints them for `expected.json`.
 
-They use only what users have, so the same file runs against any release. Each corpus comes with its
-splits, which keeps the pins apart from how rows are divided.
+They use only what users have, with the changelog's upgrade steps where a default has changed.
+Each corpus comes with its splits, which keeps the pins apart from how rows are divided.
 """
 
 import io
@@ -28,7 +28,12 @@ TRAININGS = {
     "hubi_medium": {"model.architecture": "hubi_medium"},
     "frozen": {"model.architecture": "hubi_medium", "model.frozen": True},
     "padded": {"model.encoder": "deberta-v2"},
-    "multi_label": {"data.label": CUES, "upsampling.labels": ["bad"], "upsampling.factor": 2},
+    "multi_label": {
+        "data.label": CUES,
+        "data.label_encoding": "multi_hot",
+        "upsampling.labels": ["bad"],
+        "upsampling.factor": 2,
+    },
     "values": {
         "data": {"format": "valueeval24", "path": "values", "context": 1},
         "model.encoder": "values-encoder",

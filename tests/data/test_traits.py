@@ -35,6 +35,11 @@ def test_every_form_of_the_table_gives_the_same_traits(tmp_path, name, content):
     assert read_traits(tmp_path / name, ANNOTATORS, ["worker_id"]).to_dict("records") == EXPECTED
 
 
+def test_spellings_of_one_number_are_one_group():
+    table = pd.DataFrame({"annotator": sorted(ANNOTATORS), "age": ["34.0", "34", "34"]})
+    assert read_traits(table, ANNOTATORS)["age"].tolist() == ["34"] * 3
+
+
 def test_a_data_frame_keeps_whole_numbers_whole_and_may_name_annotators_in_its_index():
     table = pd.DataFrame({"annotator": sorted(ANNOTATORS), "Gender": ["Female", "Female", None]})
     table = table.assign(Age=[56, 34, None]).set_index("annotator")

@@ -122,6 +122,7 @@ def _settings(group: SeedGroup, profile: Profile) -> dict[str, str]:
     warmup = None if warmup_ratio is None else f"{100 * warmup_ratio:g}% of the steps"
     if "train.warmup_steps" in recipe:
         warmup = counted(recipe["train.warmup_steps"], "step")
+    texts_recur = group.corpus.splits["train"].rows["text"].duplicated().any()
     is_frozen = recipe.get("model.frozen")
     kind_of_encoder = "frozen encoder" if is_frozen else "encoder"
     encoder_rate = None if is_frozen else recipe.get("train.learning_rate")
@@ -148,6 +149,7 @@ def _settings(group: SeedGroup, profile: Profile) -> dict[str, str]:
         "decay": (recipe.get("train.weight_decay"), "weight decay of {}"),
         "clipping": (recipe.get("train.max_grad_norm"), "gradients clipped to a norm of {}"),
         "batch": (recipe.get("train.batch_size"), "a batch size of {}"),
+        "batching": (recipe.get("train.batching") if texts_recur else None, "batching by {}"),
         "upsampling": (_upsampling(recipe), "{}"),
     }
     phrases = {

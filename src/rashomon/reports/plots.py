@@ -88,8 +88,6 @@ def frame(x: str, y: str = "", *, height: int = 300, legend: bool = False, **opt
 def named_rows(x: str, names: Sequence[str], **options: Any) -> figure:
     """A plot with a row for each name, from the top. Row `i` is centred on `y = -i`."""
     height = 70 + min(ROW_HEIGHT * len(names), TALLEST)
-    if options.get("legend"):
-        height += 30
     plot = frame(x, height=height, y_range=(0.5 - len(names), 0.5), **options)
     ticks = {-row: PlainText(text=shortened(name)) for row, name in enumerate(names)}
     plot.yaxis[0].update(ticker=list(ticks), major_label_overrides=ticks, major_tick_line_color=None)

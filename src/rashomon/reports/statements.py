@@ -224,8 +224,9 @@ def score_notes(comparison: Comparison) -> list[str]:
 def map_notes(comparison: Comparison) -> list[str]:
     """What limits the data maps."""
     a, b, maps = comparison.a, comparison.b, comparison.maps
-    if not (comparison.profile_a.has_dynamics and comparison.profile_b.has_dynamics):
-        return ["There are no maps, since a seed has no training dynamics."]
+    for group, profile in ((a, comparison.profile_a), (b, comparison.profile_b)):
+        if not profile.has_dynamics:
+            return [f"There are no maps, since {group.name} has a seed with no training dynamics."]
     if maps is None:
         return []
 

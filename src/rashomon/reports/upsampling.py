@@ -23,16 +23,16 @@ def label_distribution(
         y=-np.arange(len(table)), selected=table["after"].where(is_selected, table["before"])
     )
 
-    plot = plots.named_rows("Training rows", table["label"].tolist(), legend=True)
+    plot = plots.named_rows("Training rows", table["label"].tolist())
     plot.x_range.update(start=0)
-    parts: list[tuple[str, str | float, str, str]] = [
-        ("before", 0, "before", plots.GREY),
-        ("added, selected", "before", "selected", plots.BLUE),
-        ("added, other", "selected", "after", plots.ORANGE),
+    parts: list[tuple[str | float, str, str]] = [
+        (0, "before", plots.GREY),
+        ("before", "selected", plots.BLUE),
+        ("selected", "after", plots.ORANGE),
     ]
     bars = [
-        plot.hbar("y", 0.7, right, left, source=dict(table), color=colour, line_width=0, legend_label=name)
-        for name, left, right, colour in parts
+        plot.hbar("y", 0.7, right, left, source=dict(table), color=colour, line_width=0)
+        for left, right, colour in parts
     ]
     plots.hover(plot, bars, [("label", "@label"), ("before", "@before{0,0}"), ("after", "@after{0,0}")])
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from rashomon.data.labels import label_key
 from rashomon.data.limits import MAX_BYTES
 from rashomon.data.readers.files import require_file, suffix, text_lines
 from rashomon.data.readers.headers import Columns, fold
@@ -83,7 +84,7 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _one_spelling(values: pd.Series) -> pd.Series:
-    """`female` and `Female` are one group, under the commoner spelling."""
+    """`female` and `Female` are one group, as are `34` and `34.0`, under the commoner spelling."""
     spellings = values.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-    commonest = {spelling.casefold(): spelling for spelling in reversed(spellings)}
-    return values.map(lambda value: commonest[value.casefold()]).astype("str")
+    commonest = {label_key(spelling): spelling for spelling in reversed(spellings)}
+    return values.map({spelling: commonest[label_key(spelling)] for spelling in spellings}).astype("str")

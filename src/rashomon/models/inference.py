@@ -55,7 +55,8 @@ def _longest_first(inputs: Inputs) -> np.ndarray:
 
 def _encode_longest_first(model: Classifier, inputs: Inputs) -> Iterator[Tensor]:
     """The vectors of all sequences, in batches of about equally many tokens."""
-    model.eval()
+    if model.training:  # Visiting every module takes a tenth of the time that one short text does.
+        model.eval()
     order = _longest_first(inputs)
     batch_numbers = inputs.lengths[order].cumsum() // TOKENS_AT_ONCE[model.device.type]
     batch_starts = np.flatnonzero(np.diff(batch_numbers)) + 1

@@ -92,10 +92,10 @@ class Inputs:
 def tokenise(tokenizer: PreTrainedTokenizerBase, config: ClassifierConfig, rows: pd.DataFrame) -> Inputs:
     """`rows` has the columns `text`, `context` and `annotator`, and at least one row."""
     example_row, example_annotator = _examples(config, rows["annotator"])
-    row_text = rows.groupby(["text", "context"], sort=False).ngroup().to_numpy()
+    row_text = _number_texts(rows)
     _, first_rows = np.unique(row_text, return_index=True)
 
-    template = _find_template(tokenizer, is_pair=config.text_parts > 1)
+    template = find_template(tokenizer, is_pair=config.text_parts > 1)
     if any(config.prefixes):
         openings = [template.opening + prefix for prefix in config.prefixes]
         example_opening = example_annotator
@@ -136,6 +136,13 @@ def unknown_share(tokenizer: PreTrainedTokenizerBase, texts: pd.Series) -> float
     return unknown / max(1, sum(map(len, tokenised)))
 
 
+def _number_texts(rows: pd.DataFrame) -> np.ndarray:
+    """Equal numbers for rows with the same text and context. A `groupby` costs milliseconds on one row."""
+    text_numbers, _ = rows["text"].array.factorize()
+    context_numbers, contexts = rows["context"].array.factorize()
+    return pd.factorize(text_numbers * len(contexts) + context_numbers)[0]
+
+
 def _examples(config: ClassifierConfig, names: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each example's row and annotator."""
     row_annotator = config.annotator_indices(names)
@@ -149,7 +156,7 @@ def _examples(config: ClassifierConfig, names: pd.Series) -> tuple[np.ndarray, n
 
 
 @dataclass(frozen=True)
-class _Template:
+class Template:
     """The special tokens that a tokenizer puts around and between texts."""
 
     opening: list[int]
@@ -159,7 +166,7 @@ class _Template:
     second_type: int = 0
 
 
-def _find_template(tokenizer: PreTrainedTokenizerBase, is_pair: bool) -> _Template:
+def find_template(tokenizer: PreTrainedTokenizerBase, is_pair: bool) -> Template:
     """Found by trying it, since tokenizers have no common way to say it."""
     probe = tokenizer("a", "b" if is_pair else None, return_special_tokens_mask=True)
     ids = probe["input_ids"]
@@ -167,11 +174,11 @@ def _find_template(tokenizer: PreTrainedTokenizerBase, is_pair: bool) -> _Templa
     opening = ids[: ordinary[0]]
     closing = ids[ordinary[-1] + 1 :]
     if not is_pair:
-        return _Template(opening, [], closing)
+        return Template(opening, [], closing)
     first_length = len(_plain_ids(tokenizer, ["a"])[0])
     between = ids[ordinary[first_length - 1] + 1 : ordinary[first_length]]
     types = probe.get("token_type_ids", [0] * len(ids))
-    return _Template(opening, between, closing, types[ordinary[0]], types[ordinary[-1]])
+    return Template(opening, between, closing, types[ordinary[0]], types[ordinary[-1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +193,7 @@ class _Body:
 
 
 def _bodies(
-    tokenizer: PreTrainedTokenizerBase, rows: pd.DataFrame, template: _Template, text_parts: int, room: int
+    tokenizer: PreTrainedTokenizerBase, rows: pd.DataFrame, template: Template, text_parts: int, room: int
 ) -> Iterator[_Body]:
     for start in range(0, len(rows), TEXTS_AT_ONCE):
         chunk = rows.iloc[start : start + TEXTS_AT_ONCE]
@@ -203,7 +210,7 @@ def _parts(text: str, count: int) -> list[str]:
     return ([""] * count + split_parts(text))[-count:]
 
 
-def _body(parts: list[list[int]], context: list[int], template: _Template, room: int) -> _Body:
+def _body(parts: list[list[int]], context: list[int], template: Template, room: int) -> _Body:
     room_for_parts = room - len(template.between) * (len(parts) - 1) - len(template.closing)
     is_cut = sum(map(len, parts)) > room_for_parts
     if is_cut:
@@ -231,7 +238,7 @@ def _cut_longest_first(parts: list[list[int]], room: int) -> list[list[int]]:
     return kept
 
 
-def _join(openings: np.ndarray, bodies: list[_Body], chosen: np.ndarray, template: _Template) -> Sequences:
+def _join(openings: np.ndarray, bodies: list[_Body], chosen: np.ndarray, template: Template) -> Sequences:
     """Sequence `i` is `openings[i]` and then `bodies[chosen[i]]`. There may be millions, so nothing loops."""
     body_stretches = np.array([body.stretches for body in bodies])[chosen]
     stretches = np.column_stack([np.full(len(chosen), openings.shape[1]), body_stretches])  # (sequences, 4)

@@ -13,6 +13,7 @@ from rashomon.models.adaptation import fits_new_annotators, with_new_annotators
 from rashomon.models.config import ClassifierConfig
 from rashomon.models.cpu_layers import adapt_to_cpu
 from rashomon.models.devices import best_device, fp32_products
+from rashomon.models.encoders.fused_layers import fuse_layers
 from rashomon.models.inference import predict_logits, text_vectors
 from rashomon.models.storage import load_classifier
 from rashomon.models.tokens import tokenise
@@ -54,6 +55,8 @@ class Predictor:
         self.classifier.to(best_device())
         if self.classifier.device.type == "cpu":
             adapt_to_cpu(self.classifier)
+            assert self.classifier.encoder is not None
+            fuse_layers(self.classifier.encoder)
         self.data = Data.model_validate(self.description.data)
         task = make_task(self.description.task, self.description.labels)
         self.task = replace(task, stored_decision=self.description.decision)

@@ -15,6 +15,9 @@ dependencies:
       - mlflow==3.19.0
       - nltk==3.10.4
       - numpy==2.4.6
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
+      - onnxscript==0.7.2
       - openpyxl==3.1.5
       - optuna==5.1.0
       - pandas==3.1.2
@@ -29,6 +32,7 @@ dependencies:
       - sentencepiece==0.2.3
       - sqlalchemy==2.1.10
       - tabulate==0.10.0
+      - tokenizers==0.23.3
       - torch==2.13.0
       - tqdm==4.70.2
       - transformers==5.27.1

@@ -113,9 +113,9 @@ def parser() -> argparse.ArgumentParser:
     score.add_argument("truth_dir", metavar="TRUTH", help="the file of gold labels, or its folder")
     score.add_argument("run_file", metavar="RUN_FILE", help="the submission")
 
-    export = add_command("export", "write a version's data splits, for another model to be trained on")
+    export = add_command("export", "write a version's data splits, or its whole model as ONNX")
     export.add_argument("version", metavar="VERSION", help=_VERSION)
-    export.add_argument("--to", required=True, metavar="KIND", help="what to write: splits")
+    export.add_argument("--to", required=True, metavar="KIND", help="splits, onnx or onnx-int8")
     export.add_argument("--out", required=True, metavar="DIR", help="the folder to write into")
 
     import_runs = add_command("import", "register another model's results as a version that can be compared")

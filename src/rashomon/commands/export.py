@@ -1,6 +1,7 @@
 """`rashomon export`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from rashomon.interop.prediction_tables import split_as_csv
@@ -20,7 +21,8 @@ def export(version: str, *, to: str, out: str | Path) -> Written:
     Args:
         version: `NAME/3`, `NAME@champion` or a `models:/` URI.
         to: What to write. `splits` gives `train.csv`, `validation.csv` and any `test.csv`, each with the
-            columns `id`, `text`, `annotator` and `label`.
+            columns `id`, `text`, `annotator` and `label`. `onnx` gives the whole model, to be run without
+            Rashomon or torch. `onnx-int8` gives a faster and less exact one, and says by how much.
         out: The folder to write into. A file there that Rashomon did not write is never replaced.
 
     >>> import pandas as pd, rashomon
@@ -48,5 +50,15 @@ def _export_splits(version: registry.Version, out: Path) -> Written:
     return Written(message, str(folder.path), str(version))
 
 
-EXPORTS: dict[str, Callable[[registry.Version, Path], Written]] = {"splits": _export_splits}
+def _export_onnx(version: registry.Version, out: Path, *, int8: bool) -> Written:
+    from rashomon.execution.onnx_export import export_onnx  # It imports torch, which splits do not need.
+
+    return export_onnx(version, out, int8=int8)
+
+
+EXPORTS: dict[str, Callable[[registry.Version, Path], Written]] = {
+    "splits": _export_splits,
+    "onnx": partial(_export_onnx, int8=False),
+    "onnx-int8": partial(_export_onnx, int8=True),
+}
 """What `--to` may name."""

@@ -144,6 +144,29 @@ class Written(Displayed):
     run_id: str | None = None
 
 
+@dataclass(frozen=True)
+class Int8Trial:
+    """An export in int8 beside the same in fp32: on the validation split, and on this machine's CPU."""
+
+    metric: str
+    fp32_score: float
+    int8_score: float
+    rows: int
+    changed_rows: int
+    """How many rows get another label, or list of labels."""
+    fp32_texts_per_second: float
+    int8_texts_per_second: float
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Exported(Written):
+    """What `export` gives for ONNX."""
+
+    largest_difference: float
+    """Between a probability of the graph in fp32 and the logged one, over the rows that were tried."""
+    int8: Int8Trial | None = None
+
+
 @dataclass(frozen=True, repr=False)
 class Started(Written):
     """What `init` gives. `path` is the recipe."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rashomon.comparison.differences import VERDICTS, corrected, difference, possible
 from rashomon.comparison.held_out import HeldOut, number_values
-from rashomon.spec.comparison import SEEN_TEXTS, UNSEEN_TEXTS, Slice
+from rashomon.spec.comparison import NEW_TEXTS, SEEN_TEXTS, Slice
 from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.records import SLICE_PREFIX
 from rashomon.statistics.annotators import annotator_tests, q_values
@@ -106,11 +106,11 @@ def column_slices(scored: HeldOut, columns: SliceColumns, alpha: float) -> dict[
 
 
 def seen_slices(shared: HeldOut, alpha: float) -> dict[str, Slice]:
-    """Seen and unseen texts, where the rows have both. This includes rows that the verdict leaves out."""
+    """Seen and new texts, where the rows have both. This includes rows that the verdict leaves out."""
     seen = shared.rows["seen"]
     if seen.all() or not seen.any():
         return {}
-    values = seen.map({True: SEEN_TEXTS, False: UNSEEN_TEXTS})
+    values = seen.map({True: SEEN_TEXTS, False: NEW_TEXTS})
     return {one.value: one for one in _slices(shared, values, alpha, column=None, is_trait=False)}
 
 

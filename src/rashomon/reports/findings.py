@@ -5,7 +5,7 @@ from statistics import fmean
 
 from rashomon.reports import text
 from rashomon.reports.text import counted
-from rashomon.spec.comparison import UNSEEN_TEXTS, Comparison, Difference, Slice, TrivialRule
+from rashomon.spec.comparison import NEW_TEXTS, Comparison, Difference, Slice, TrivialRule
 from rashomon.statistics.annotators import MIN_RATINGS
 
 RULES: Mapping[TrivialRule, str] = {
@@ -111,7 +111,7 @@ def slice_notes(comparison: Comparison) -> list[str]:
 def slice_name(found: Slice) -> str:
     if found.column is not None:
         return f"{found.column} = {found.value}"
-    return "new texts" if found.value == UNSEEN_TEXTS else "seen texts"
+    return "new texts" if found.value == NEW_TEXTS else "seen texts"
 
 
 def size(found: Difference) -> str:

@@ -29,7 +29,8 @@ TrivialRule = Literal["majority", "annotator_majority", "every_label"]
 MEASURES = ("confidence", "variability", "correctness")
 NO_LABEL = "(no label)"
 SEEN_TEXTS = "seen texts"
-UNSEEN_TEXTS = "unseen texts"
+NEW_TEXTS = "unseen texts"
+"""The names of two slices, as `--json` and `metrics.csv` have them."""
 UNEQUAL_STEPS = 1.5
 """From this ratio on, longer training alone may explain a difference."""
 
@@ -94,7 +95,7 @@ class Slice(Difference):
     """The headline score on the rows that have one value in one column. A column's slices are a family."""
 
     column: str | None
-    """None for seen and unseen texts. Otherwise `Comparison.held_out` has it as `slice:COLUMN`."""
+    """None for seen and new texts. Otherwise `Comparison.held_out` has it as `slice:COLUMN`."""
     value: str
     annotators: int
     is_trait: bool

@@ -46,7 +46,8 @@ class Search:
     def run(self, sweep: Run) -> list[Trial]:
         """Run the trials that the sweep lacks, and give all of them in order."""
         done = final_trials(sweep)
-        wanted, wave_size = self.recipe.sweep.trials, self.recipe.sweep.wave
+        wanted = self.recipe.sweep.trials
+        wave_size = self.recipe.sweep.wave
         if self._needs_pilot():
             # Before any trial, since a pilot that fails is the sweep's failure and not each trial's.
             self.pilot_run_id = groups.run_pilot(self.bench, self.recipe).run_id
@@ -60,7 +61,7 @@ class Search:
         return [done[number] for number in sorted(done)]
 
     def selections_of(self, trial: Trial) -> list[Selection]:
-        """The labels that it upsamples, and why. One pilot serves all trials."""
+        """The labels that it upsamples, and why. All trials share one pilot."""
         recipe = with_params(self.recipe, dict(trial.params))
         return groups.select_labels(self.bench, recipe, pilot=self.recipe)
 

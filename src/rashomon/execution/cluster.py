@@ -46,7 +46,8 @@ SETTINGS = {
 def local_cluster(workers: int) -> Iterator[Pool]:
     loopback = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options = loopback | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}
-    gpus, threads = torch.cuda.device_count(), torch.get_num_threads()
+    gpus = torch.cuda.device_count()
+    threads = torch.get_num_threads()
     log.info(
         "Starting %d workers on %s.", workers, f"{gpus} GPUs" if gpus else describe_device(best_device())
     )
@@ -226,7 +227,8 @@ class _Cancelled(BaseException):
 def _work(work: bytes, setup: TrainingSetup, topic: str) -> Any:
     worker = get_worker()
     key = worker.get_current_task()
-    steps, reported = 0, time.monotonic()
+    steps = 0
+    reported = time.monotonic()
 
     def on_step() -> None:
         nonlocal steps, reported
@@ -235,7 +237,8 @@ def _work(work: bytes, setup: TrainingSetup, topic: str) -> Any:
             if key not in worker.state.tasks or worker.state.tasks[key].state == "cancelled":
                 raise _Cancelled
             worker.log_event(topic, (key, steps))
-            steps, reported = 0, time.monotonic()
+            steps = 0
+            reported = time.monotonic()
 
     engines = worker.extensions.setdefault("rashomon_engines", EngineCache())
     try:

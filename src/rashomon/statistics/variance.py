@@ -150,7 +150,9 @@ class _Model:
 
 
 def _measure_model(seeds: Iterable[np.ndarray], score: Scorer, sample: _Sample) -> _Model:
-    scores, variances, biases = [], [], []
+    scores = []
+    variances = []
+    biases = []
     total_influence = np.zeros(())
     for terms in seeds:
         by_cell = sample.sum_by_cell(terms)

@@ -19,7 +19,9 @@ from rashomon.tracking.runs import Run
 
 log = logging.getLogger(__name__)
 
-BEST_RECIPE, PAGE = SWEEP_FILES = ("best_recipe.yaml", "sweep.html")
+BEST_RECIPE = "best_recipe.yaml"
+PAGE = "sweep.html"
+SWEEP_FILES = (BEST_RECIPE, PAGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,8 @@ class SweepRun:
 
     def log_best(self, trials: Sequence[Trial], best: Trial, tuned: Recipe) -> dict[str, str]:
         """Gives the content of the `SWEEP_FILES`."""
-        search, caution = self.search, self._caution()
+        search = self.search
+        caution = self._caution()
         assert best.value is not None
         if caution:
             log.warning(caution)

@@ -12,8 +12,6 @@ from rashomon.training.schedule import head_rate
 
 def search_space(recipe: Recipe) -> tuple[dict[str, BaseDistribution], dict[str, Any]]:
     """The distributions, and the recipe's own values. Each distribution is widened to hold its own value."""
-    if "train.metric" in recipe.search:
-        raise UserError("search cannot tune 'train.metric', since all trials are ranked by it.")
     own = _values(recipe)
     space: dict[str, BaseDistribution] = {}
     for key, choices in (_default_ranges(recipe) | recipe.search).items():
@@ -36,7 +34,8 @@ def with_params(recipe: Recipe, params: dict[str, Any]) -> Recipe:
 
 def _default_ranges(recipe: Recipe) -> dict[str, Range | None]:
     """None for a key that would change nothing in this recipe."""
-    rate, head = recipe.train.learning_rate, head_rate(recipe)
+    rate = recipe.train.learning_rate
+    head = head_rate(recipe)
     lists_labels = recipe.upsampling is not None and recipe.upsampling.labels is not None
     return {
         "train.learning_rate": None if recipe.model.frozen else Range(low=rate / 5, high=rate * 5, log=True),

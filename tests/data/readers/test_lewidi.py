@@ -4,7 +4,7 @@ import pytest
 
 from rashomon.data.corpus import load_corpus
 from rashomon.data.readers.headers import Columns
-from rashomon.data.readers.lewidi import read_items, read_ratings
+from rashomon.data.readers.lewidi import ratings_table, read_items
 from rashomon.spec.cells import split_parts
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
@@ -51,7 +51,7 @@ def test_both_editions_give_a_row_for_each_rating_and_keep_items_with_one_text_a
 @pytest.mark.parametrize("edition", [2023, 2025])
 def test_one_file_is_read_in_its_own_order(write, edition):
     path = write(json.dumps({"9": item(edition, "a"), "1": item(edition, "b")}), "Set_test.json")
-    cells = read_ratings(path, Columns(("id", "label"))).cells
+    cells = ratings_table(read_items(path), Columns(("id", "label")), path).cells
     assert cells.to_numpy().tolist() == [["9:Ann2", "1"], ["9:Ann1", "3"], ["1:Ann2", "1"], ["1:Ann1", "3"]]
     first = read_items(path)[0]
     assert (first.edition, first.soft_label) == (edition, {"1": 0.5, "3": 0.5})

@@ -76,13 +76,11 @@ def part_names(items: Sequence[Item]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for item in items for name in item.parts))
 
 
-def read_ratings(path: Path, wanted: Columns, encoding: str = "utf-8") -> Table:
-    """One file as a table with a row for each rating, in the file's order."""
-    return ratings_table(read_items(path, encoding), wanted, path)
-
-
 def ratings_table(items: Sequence[Item], wanted: Columns, path: Path) -> Table:
-    """Its columns are `id`, `item`, `annotator`, `label`, `text`, each part, `lang` and `other_info`."""
+    """A row for each rating, in the items' order.
+
+    Its columns are `id`, `item`, `annotator`, `label`, `text`, each part, `lang` and `other_info`.
+    """
     try:
         parts = [
             tidy(pd.Series([item.parts.get(name, "") for item in items], dtype="str"))

@@ -18,8 +18,7 @@ _TRUTH_FILES = ("labels.tsv", "labels-*.tsv", "*/labels.tsv")
 
 def read_run(truth_dir: Path, run_file: Path) -> tuple[TaskKind, tuple[str, ...], np.ndarray, np.ndarray]:
     """The task, its labels, then the gold and the run's values as float64, in the gold file's order."""
-    found = ([truth_dir],) if truth_dir.is_file() else (sorted(truth_dir.glob(name)) for name in _TRUTH_FILES)
-    candidates = next(filter(None, found), None)
+    candidates = _truth_files(truth_dir)
     if not candidates:
         raise UserError(
             f"{truth_dir} holds no gold labels. Give a folder with labels.tsv (ValueEval'24) or "
@@ -39,6 +38,16 @@ def read_run(truth_dir: Path, run_file: Path) -> tuple[TaskKind, tuple[str, ...]
     return edition.task, tuple(labels), targets, _values(edition.label_cells(run, labels, run_file))
 
 
+def _truth_files(path: Path) -> list[Path]:
+    """The file itself, or a folder's files under the first of the usual names that any has."""
+    if path.is_file():
+        return [path]
+    for pattern in _TRUTH_FILES:
+        if files := sorted(path.glob(pattern)):
+            return files
+    return []
+
+
 def _edition(truth_file: Path) -> Edition:
     keys = tuple(edition.keys[0] for edition in EDITIONS.values())
     header = read_table(truth_file, Columns(optional=keys)).cells.columns
@@ -51,6 +60,7 @@ def _edition(truth_file: Path) -> Edition:
 def _values(cells: pd.DataFrame) -> np.ndarray:
     columns = []
     for name, column in cells.items():
-        columns.append(values := numbers(column))
+        values = numbers(column)
         refuse(column, ~np.isfinite(values), f"column {name!r} holds {{}}. Write a number from 0 to 1.")
+        columns.append(values)
     return np.column_stack(columns)

@@ -16,9 +16,9 @@ import rashomon
 from rashomon import cli
 from rashomon.spec.errors import UserError
 
-COMMANDS = ["check", "export", "import_runs", "init", "predict", "score"]
+COMMANDS = ["check", "export", "import_runs", "init", "list_models", "predict", "promote", "rollback"]
+COMMANDS += ["score", "sweep", "train"]
 MODULES = ["analysis.evaluate_metric", "callback", *(f"commands.{name}" for name in COMMANDS)]
-MODULES += ["commands.train", "commands.promote", "commands.rollback", "commands.list_models"]
 
 
 @pytest.fixture(scope="module")

@@ -180,6 +180,12 @@ def test_lists_that_all_hold_one_label_are_classes(start, write):
     assert (corpus.task, counts(corpus)) == ("multi_class", dict.fromkeys(TONES, 20))
 
 
+def test_a_row_of_units_does_not_hide_a_scale(start, write):
+    table = pd.DataFrame({"n": ["", *range(60)], "text": ["", *TEXTS], "rating": ["stars", *[1, 2, 3] * 20]})
+    _, corpus = start(write(table))
+    assert (corpus.task, counts(corpus)) == ("ordinal", {"1": 20, "2": 20, "3": 20})
+
+
 def test_a_row_of_totals_is_no_example(start, write):
     table = pd.DataFrame({"text": [*TEXTS, "Total"], "label": [0, 1] * 30 + [30]})
     assert counts(start(write(table))[1]) == {"0": 30, "1": 30}
@@ -231,6 +237,11 @@ def test_it_shows_examples_with_their_labels(tmp_path):
     message = rashomon.init(table, out=tmp_path / "recipe.yaml").message
     shown = re.findall(r"premise: The parcel.*\n  hypothesis: It was (\w+) to us.\n    -> (\w+)", message)
     assert sorted(shown) == [(tone, tone) for tone in ("kind", "plain", "rude")]
+
+
+def test_a_table_of_annotators_traits_is_not_taken_for_examples(start, write):
+    with pytest.raises(UserError, match="No column"):
+        start(write(pd.DataFrame({"Gender": ["Female", "Male"] * 30, "Age": [*range(18, 77), "withheld"]})))
 
 
 def test_a_table_without_labels_is_refused(start, write):

@@ -108,7 +108,7 @@ def _cautions(labelled: Labelled, predictor: Predictor) -> list[str]:
     if labelled.truncated:
         cautions.append(
             f"The model reads at most {predictor.config.max_length:,} tokens, so {labelled.truncated:,} "
-            "of the texts were truncated and labelled by their beginning alone."
+            "of the texts were truncated, and labelled by what was left of them."
         )
     if labelled.unseen_annotator is not None and labelled.unseen_annotator.any():
         cautions.append(

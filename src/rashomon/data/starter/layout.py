@@ -32,6 +32,7 @@ ROWS_READ = 200_000
 
 _SELF_DESCRIBING = (".parquet", ".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".xlsx", *_SELF_DESCRIBING)
+_STARTS_WITH_NUMBER = r"-?\d"
 _ANY_PERSON = PERSON_WORDS | VAGUE_PERSON_WORDS
 
 
@@ -118,18 +119,25 @@ def _find_stray_rows(draft: Draft, columns: Mapping[str, Column]) -> None:
     """Further header rows, as survey tools write them, and a row of totals at the end."""
     strays: dict[str, list[str]] = {}
     dropped_rows: set[int] = set()
+    filled_shares = pd.DataFrame({name: column.cells.head(2) != "" for name, column in columns.items()}).mean(
+        axis=1
+    )
     for column in columns.values():
-        top = column.cells.head(2).tolist()
-        last = column.cells.iloc[-1]
-        is_qualtrics = top[-1].startswith('{"ImportId"')
+        top = column.cells.head(2)
         body = column.cells.iloc[2:-1]
-        has_numbers_or_dates = len(body) >= 10 and body.str.match(r"-?\d").all() and not column.has_few_values
-        if is_qualtrics or has_numbers_or_dates:
-            values = [cell for cell in top if cell and not re.match(r"-?\d", cell)]
-        else:
-            values = []
+        words_on_top = top[(top != "") & ~top.str.match(_STARTS_WITH_NUMBER)]
+        has_numbers_or_dates = len(body) >= 10 and body.str.match(_STARTS_WITH_NUMBER).all()
+        values = []
+        is_from_qualtrics = top.iloc[-1].startswith('{"ImportId"')  # The row above holds the question.
+        if is_from_qualtrics or (has_numbers_or_dates and not column.has_few_values):
+            values = words_on_top.tolist()
+        elif has_numbers_or_dates:
+            # Among labels a word may be an answer, such as "unsure", unless its row is nearly empty.
+            values = [cell for row, cell in words_on_top.items() if filled_shares[row] < 0.5]
+        last = column.cells.iloc[-1]
         if last.casefold().rstrip(":") in ("total", "totals", "sum", "grand total"):
             values.append(last)
+
         # A value that recurs is no stray, and dropping it would take examples with it.
         values = [value for value in values if (column.cells == value).sum() == 1]
         rows = set(column.cells.index[column.cells.isin(values)])

@@ -30,7 +30,10 @@ def find_texts(draft: Draft, free: dict[str, Column]) -> pd.Series:
     """Gives a number for each row, equal where the texts are."""
     candidates = text_candidates(free.values()) or _single_words(free.values())
     if not candidates:
-        raise UserError(f"No column of {draft.training_file} looks like texts. Name that column `text`.")
+        raise UserError(
+            f"No column of {draft.training_file} looks like texts. Name that column `text`, in a header of "
+            f"one row. The columns that were found: {list(free)[:20]}."
+        )
     most = max(len(column.distinct) for column in candidates)
     # Stock phrases, such as a form's question or a bot's turn, repeat far more than the texts do.
     varied = [column for column in candidates if len(column.distinct) >= most / 4 and column.filled >= 0.5]
@@ -77,7 +80,8 @@ def text_candidates(columns: Iterable[Column]) -> list[Column]:
 
 def _single_words(columns: Iterable[Column]) -> list[Column]:
     """Where no column reads like sentences, the texts may be words or names."""
-    words = [column for column in columns if not (column.is_numeric or column.is_bookkeeping)]
+    columns = [column for column in columns if not column.is_bookkeeping]
+    words = [column for column in columns if column.distinct.str.match(r"[-\d]").mean() < 0.5]
     most = max((len(column.distinct) for column in words), default=0)
     return [column for column in words if len(column.distinct) > max(1, most / 2)]
 

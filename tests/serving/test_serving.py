@@ -15,7 +15,7 @@ from mlflow.pyfunc.scoring_server import invocations
 import rashomon
 from rashomon.models.encoders import packing
 from rashomon.spec.errors import UserError
-from rashomon.tracking.private_copy import rename_imports
+from rashomon.tracking.packaging import rename_imports
 
 OVERRIDES = {
     "data.text": "Comment",

@@ -1,6 +1,6 @@
-"""The weights of a group's best seed so far, which are kept from its training until registration.
+"""What waits on this machine while a group trains: its checkpoints, and the weights of its best seed so far.
 
-They stay on this machine, beside the checkpoints, since many users may not delete from their store.
+The weights are kept until registration, and not in the store, since many users may not delete from theirs.
 Only workers on other machines send them through the store.
 """
 

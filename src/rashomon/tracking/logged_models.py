@@ -40,15 +40,16 @@ def tie_to_version(
     """Show a version's logged model as registered, with the scores of its seed, and as its group's output."""
     client = run.store.client
     model = if_it_exists(client.get_logged_model, version.model_id)
-    if model is None or MLFLOW_MODEL_VERSIONS in model.tags:
+    if model is None or DESCRIPTION in model.tags:  # The description is written last.
         return
     seed_run.log_metrics(scores, model_id=model.model_id)
     outputs = client.get_run(run.id).outputs
     if outputs is None or all(output.model_id != model.model_id for output in outputs.model_outputs):
         client.log_outputs(run.id, [LoggedModelOutput(model.model_id, step=0)])
-    # The UI finds a logged model's versions by this tag alone, and `create_model_version` does not set it.
+    # The UI finds a logged model's versions by this tag alone, and only a server sets it by itself.
     versions = json.dumps([{"name": version.name, "version": version.number}])
-    client.set_logged_model_tags(model.model_id, {DESCRIPTION: description, MLFLOW_MODEL_VERSIONS: versions})
+    tags = {MLFLOW_MODEL_VERSIONS: model.tags.get(MLFLOW_MODEL_VERSIONS, versions), DESCRIPTION: description}
+    client.set_logged_model_tags(model.model_id, tags)
 
 
 def is_whole(version: Version) -> bool:

@@ -16,8 +16,8 @@ import rashomon
 from rashomon import cli
 from rashomon.spec.errors import UserError
 
-COMMANDS = ["check", "export", "import_runs", "init", "list_models", "predict", "promote", "rollback"]
-COMMANDS += ["score", "sweep", "train"]
+# `demo` and `ui` have no example.
+COMMANDS = [name for name in rashomon.COMMANDS.values() if name not in ("demo", "ui")]
 MODULES = ["analysis.evaluate_metric", "callback", *(f"commands.{name}" for name in COMMANDS)]
 
 

@@ -140,7 +140,7 @@ def test_an_unfinished_study_trains_again_only_the_cell_that_is_lost(workspace, 
         "recipe: recipe.yaml\nmodels: [{name: a}, {name: b, set: {model.architecture: user_id}}]"
     )
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("rashomon.commands.study.study_tables", interrupt)
+        patch.setattr("rashomon.execution.studies.study_tables", interrupt)
         rashomon.study("study.yaml", overrides=SHORT)
     damaged, whole = workspace.runs("group", "FINISHED")
     delete_run(workspace, workspace.runs("seed")[0].info.run_id, purge=True)

@@ -35,9 +35,9 @@ def compare(
         traits: A table with a row for each annotator, or LeWiDi's `NAME_annotators_meta.json`.
         out: A folder for the report and its tables, and for figures, a table and a paragraph for a paper.
 
-    Example:
-        compared = rashomon.compare("tone/1", "tone/2", by=["gender"], traits="annotators.csv")
-        print(compared.comparison.verdict)
+    >>> import rashomon
+    >>> rashomon.compare("tone/1", "tone/1").comparison.verdict
+    'inconclusive'
     """
     store = open_store()
     version_a, version_b = registry.resolve(store, a), registry.resolve(store, b)

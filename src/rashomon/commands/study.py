@@ -1,33 +1,16 @@
 """`rashomon study`."""
 
-import logging
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 
-from rashomon.comparison.compare import compare_groups
-from rashomon.comparison.differences import corrected
-from rashomon.comparison.seed_scores import collapses, seed_scores, task_of
-from rashomon.data.seen import seen_share
-from rashomon.execution.groups import Request, check_registration, select_labels, train_groups, training_rows
-from rashomon.execution.workbench import Workbench, open_workbench
+from rashomon.execution.groups import Request, check_registration, train_groups
+from rashomon.execution.studies import log_tables, metrics_by_column, with_equal_steps
+from rashomon.execution.workbench import open_workbench
 from rashomon.reports.outputs import output_folder
-from rashomon.reports.statements import summary
-from rashomon.reports.study import ALPHA, STUDY_FILES, Control, StudyCell, study_table, study_tables
-from rashomon.reports.typesetting import MLFLOW_MARKDOWN
-from rashomon.spec.comparison import Difference
-from rashomon.spec.recipe import Overrides, Recipe, digest, with_option
-from rashomon.spec.records import SeedGroup
+from rashomon.reports.study import STUDY_FILES
+from rashomon.spec.recipe import Overrides, digest, with_option
 from rashomon.spec.results import Studied, StudiedCell
 from rashomon.spec.study import Cell, Study, load_study
 from rashomon.tracking.attempts import attempt
-from rashomon.tracking.formats import read_group
-from rashomon.tracking.runs import Run
-from rashomon.training.schedule import steps_per_epoch
-
-log = logging.getLogger(__name__)
 
 
 def study(
@@ -49,9 +32,11 @@ def study(
         scheduler: The address of a Dask scheduler, to train on its workers instead.
         out: A folder for `table.md`, `table.csv` and `table.tex`.
 
-    Example:
-        studied = rashomon.study("study.yaml", seeds=5, out="tables")
-        print(studied.markdown)
+    >>> import pathlib, rashomon
+    >>> _ = pathlib.Path("study.yaml").write_text("models: [recipe.yaml]")
+    >>> studied = rashomon.study("study.yaml", seeds=1, overrides={"train.epochs": 1})
+    >>> [cell.row for cell in studied.cells]
+    ['recipe']
     """
     plan, cells = load_study(file, with_option(overrides, "train.seeds", seeds))
     for cell in cells:
@@ -60,16 +45,16 @@ def study(
     folder = output_folder(out, STUDY_FILES)
 
     with open_workbench(workers, scheduler) as bench:
-        metrics = _metrics_by_column(bench, plan, cells)
+        metrics = metrics_by_column(bench, plan, cells)
         # Each cell has its own key, so mending one that failed keeps the others.
         with attempt(bench.store, "study", plan.name, digest(plan.name, plan.register_as)) as run:
-            cells = _with_equal_steps(bench, plan, cells)
+            cells = with_equal_steps(bench, plan, cells)
             requests = [Request(cell.recipe, _registered_name(plan, cell), run) for cell in cells]
             groups = train_groups(bench, requests, plan.name)
             done = [
                 StudiedCell(cell.row, cell.column, group) for cell, group in zip(cells, groups, strict=True)
             ]
-            tables = _log_tables(run, plan, done, metrics)
+            tables = log_tables(run, plan, done, metrics)
             if folder:
                 folder.write(tables)
     return Studied(run.id, done, tables["table.md"], str(folder.path) if folder else run.location("tables"))
@@ -79,108 +64,3 @@ def _registered_name(plan: Study, cell: Cell) -> str | None:
     if plan.register_as and cell.column:
         return f"{plan.register_as}-{cell.column}"
     return plan.register_as
-
-
-def _metrics_by_column(bench: Workbench, plan: Study, cells: Sequence[Cell]) -> dict[str, Sequence[str]]:
-    """This loads every cell, and so finds a mistake in the last before hours are spent on the others."""
-    tasks = {(cell.row, cell.column): bench.setup(cell.recipe).task(cell.recipe) for cell in cells}
-    metrics: dict[str, Sequence[str]] = {
-        column.name: plan.metrics or [tasks[plan.baseline_row, column.name].headline.name]
-        for column in plan.columns
-    }
-    for (_, column), task in tasks.items():
-        for metric in metrics[column]:
-            task.metric(metric)
-    return metrics
-
-
-def _with_equal_steps(bench: Workbench, plan: Study, cells: Sequence[Cell]) -> list[Cell]:
-    """Each control gets the fewest epochs that give it as many optimizer steps as the row that it names."""
-
-    def steps_an_epoch(recipe: Recipe) -> int:
-        # If a pilot chooses the labels to upsample, it runs now, and the row's training finds it finished.
-        rows = training_rows(bench.setup(recipe), recipe, select_labels(bench, recipe))
-        return steps_per_epoch(recipe, rows)
-
-    by_place = {(cell.row, cell.column): cell for cell in cells}
-    for column in plan.columns:
-        for row, control_row in plan.controls.items():
-            recipe = by_place[row, column.name].recipe
-            control = by_place[control_row, column.name]
-            ratio = steps_an_epoch(recipe) / steps_an_epoch(control.recipe)
-            lengths = {
-                "train.epochs": math.ceil(round(ratio * recipe.train.epochs, 9)),
-                "train.patience": math.ceil(ratio * recipe.train.patience),
-            }
-            by_place[control_row, column.name] = replace(control, recipe=control.recipe.replace(lengths))
-    return list(by_place.values())
-
-
-def _log_tables(
-    run: Run, plan: Study, cells: Sequence[StudiedCell], metrics: Mapping[str, Sequence[str]]
-) -> dict[str, str]:
-    have_test_scores = [any(key.startswith("test/") for key in cell.group.metrics) for cell in cells]
-    split = "test" if all(have_test_scores) else "validation"
-    entries = {}
-    for column in plan.columns:
-        groups = {
-            cell.row: read_group(Run.get(run.store, cell.group.run_id), cell.row)
-            for cell in cells
-            if cell.column == column.name
-        }
-        for metric in metrics[column.name]:
-            for row, entry in _score_rows(plan, groups, metric, split).items():
-                entries[row, column.name, metric] = entry
-
-    rows = [model.name for model in plan.models]
-    columns = [column.name for column in plan.columns]
-    tables = study_tables(rows, columns, plan.baseline_row, entries, split)
-    for name, content in tables.items():
-        run.log_text(f"tables/{name}", content)
-    shown = study_table(rows, columns, plan.baseline_row, entries, split, MLFLOW_MARKDOWN)
-    run.describe(f"{shown}\n[The table as Markdown, CSV and LaTeX]({run.link('tables')})")
-    return tables
-
-
-def _score_rows(
-    plan: Study, groups: Mapping[str, SeedGroup], metric: str, split: str
-) -> dict[str, StudyCell]:
-    """One metric of one column."""
-
-    def tested(pairs: Mapping[str, str]) -> dict[str, Difference]:
-        """Each row against its rival. Trying many rows finds a winner by luck, so they are one family."""
-        family = {}
-        for row, rival in pairs.items():
-            # The table gives scores on all held-out rows, so its marks rest on all of them too.
-            comparison = compare_groups(
-                groups[rival],
-                groups[row],
-                metric=metric,
-                split=split,
-                alpha=ALPHA,
-                count_seen=True,
-                maps=False,
-            )
-            if comparison.headline:
-                family[row] = comparison.headline
-            else:
-                log.warning(summary(comparison))
-        return corrected(family, ALPHA)
-
-    against_baseline = tested({row: plan.baseline_row for row in groups if row != plan.baseline_row})
-    against_control = tested(plan.controls)
-    scored = {}
-    for row, group in groups.items():
-        known = task_of(group).metric(metric)
-        steps = [seed.steps for seed in group.seeds if seed.steps is not None]
-        scored[row] = StudyCell(
-            scores=tuple(seed_scores(group, split, metric)),
-            against_baseline=against_baseline.get(row),
-            seen_share=seen_share(group.corpus, split),
-            unit=known.unit,
-            higher_is_better=known.higher_is_better,
-            collapsed=len(collapses(group, split)),
-            steps=fmean(steps) if steps else None,
-            control=Control(plan.controls[row], against_control[row]) if row in against_control else None,
-        )
-    return scored

@@ -1,15 +1,15 @@
 """A challenger's promotion: the gate's ruling, the decision, and the move of the alias."""
 
 import logging
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from rashomon.comparison.gate import judge
 from rashomon.execution.challengers import best_challenger
 from rashomon.execution.comparison_runs import log_comparison
 from rashomon.execution.decision_runs import REPORT_FILE, conclude, finish_interrupted
+from rashomon.reports.exports import basis_fields, difference_fields
 from rashomon.reports.ruling import explain
-from rashomon.reports.statements import difference_fields
 from rashomon.spec.comparison import Comparison
 from rashomon.spec.errors import LostError, UserError
 from rashomon.spec.policy import Policy
@@ -130,7 +130,7 @@ def _figures(comparison: Comparison) -> dict[str, Any]:
         fields = difference_fields(comparison.headline, comparison.alpha)
         figures = {key: value for key, value in fields.items() if key not in ("a", "b")}
     if comparison.basis:
-        figures["basis"] = asdict(comparison.basis)
+        figures["basis"] = basis_fields(comparison.basis)
     return figures
 
 

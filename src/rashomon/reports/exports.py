@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from rashomon.data.answers import SEPARATOR
 from rashomon.reports import statements
 from rashomon.spec.cells import as_text
-from rashomon.spec.comparison import MEASURES, Comparison, Difference, Slice
+from rashomon.spec.comparison import MEASURES, Basis, Comparison, Difference, Slice
 
 TABLES = ("metrics", "held_out", "annotators", "examples", "labels")
-LABEL_SEPARATOR = "; "
 
 _MEASURED = [f"{measure}_{side}" for side in ("change", "a", "b") for measure in MEASURES]
 _ANSWERS = ["labels", "prediction_a", "prediction_b"]
@@ -60,7 +59,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "mismatches": statements.mismatches(comparison),
         "notes": statements.notes(comparison),
         "recipe_changes": comparison.recipe_changes,
-        "basis": asdict(comparison.basis) if comparison.basis else None,
+        "basis": basis_fields(comparison.basis) if comparison.basis else None,
         "training": {side: {"steps": one.steps, "seconds": one.seconds} for side, one in profiles.items()},
         "trivial": comparison.trivial,
         "metrics": _fields_by_name(comparison.metrics, comparison.alpha),
@@ -69,10 +68,53 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
     }
 
 
+def difference_fields(found: Difference, alpha: float) -> dict[str, Any]:
+    """One score as `--json`, `metrics.csv` and a decision's evidence have it."""
+    paper = found.paper
+    return {
+        "a": found.a,
+        "b": found.b,
+        "difference": found.difference,
+        "test": paper.test,
+        "why": statements.why(found),
+        "p_value": paper.p_value,
+        "p_holm": paper.p_holm,
+        "effect_size": paper.effect_size,
+        "seed_interval": paper.interval,
+        "interval": found.interval,
+        "bootstrap_p": found.verdict_p,
+        "bootstrap_p_holm": found.verdict_p_holm,
+        "probability_b_wins": found.probability_b_wins,
+        "detectable": found.detectable,
+        "seeds_needed": found.seeds_needed,
+        "verdict": found.verdict,
+        "statement": statements.statement(found, alpha),
+        "texts_needed": found.texts_needed,
+        "needs_both": found.needs_both,
+        "rows": found.rows,
+        "texts": found.texts,
+        "unit": found.unit,
+        "higher_is_better": found.higher_is_better,
+    }
+
+
+def basis_fields(basis: Basis) -> dict[str, Any]:
+    """The rows that a comparison rests on, as `--json` and a decision's evidence have them."""
+    return {
+        "shared_rows": basis.shared_rows,
+        "whole": basis.whole,
+        "seen_rows": basis.seen_rows,
+        "seen_by": basis.seen_by,
+        "rated_by": basis.rated_by,
+        "new_texts": basis.new_texts,
+        "counts_seen": basis.counts_seen,
+    }
+
+
 def _fields_by_name(differences: Mapping[str, Difference], alpha: float) -> dict[str, dict[str, Any]]:
     by_name = {}
     for name, found in differences.items():
-        by_name[name] = statements.difference_fields(found, alpha)
+        by_name[name] = difference_fields(found, alpha)
         if isinstance(found, Slice):
             by_name[name] |= {"column": found.column, "value": found.value, "annotators": found.annotators}
     return by_name
@@ -125,7 +167,7 @@ def _annotators(comparison: Comparison) -> pd.DataFrame | None:
 
 
 def _with_labels_joined(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    return table.assign(**{column: table[column].map(LABEL_SEPARATOR.join) for column in columns})
+    return table.assign(**{column: table[column].map(SEPARATOR.join) for column in columns})
 
 
 def _measures_first(table: pd.DataFrame, key: str) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from rashomon.reports import findings, text
 from rashomon.reports.text import change, counted, percent
@@ -121,36 +120,6 @@ def statement(found: Difference, alpha: float, a: str = "A", b: str = "B") -> st
 def why(found: Difference) -> str:
     """Why the paper's method chose the test that it did."""
     return _PAPERS_REASONS[found.paper.reason].format(p=found.paper.reason_p)
-
-
-def difference_fields(found: Difference, alpha: float) -> dict[str, Any]:
-    """One score as `--json`, `metrics.csv` and a decision's evidence have it."""
-    paper = found.paper
-    return {
-        "a": found.a,
-        "b": found.b,
-        "difference": found.difference,
-        "test": paper.test,
-        "why": why(found),
-        "p_value": paper.p_value,
-        "p_holm": paper.p_holm,
-        "effect_size": paper.effect_size,
-        "seed_interval": paper.interval,
-        "interval": found.interval,
-        "bootstrap_p": found.verdict_p,
-        "bootstrap_p_holm": found.verdict_p_holm,
-        "probability_b_wins": found.probability_b_wins,
-        "detectable": found.detectable,
-        "seeds_needed": found.seeds_needed,
-        "verdict": found.verdict,
-        "statement": statement(found, alpha),
-        "texts_needed": found.texts_needed,
-        "needs_both": found.needs_both,
-        "rows": found.rows,
-        "texts": found.texts,
-        "unit": found.unit,
-        "higher_is_better": found.higher_is_better,
-    }
 
 
 def rests_on(basis: Basis) -> str:

@@ -132,7 +132,8 @@ def _intervals(rows: Sequence[page_tables.ScoreRow], title: str, alpha: float) -
     figure = _blank(0.8 * PAGE_WIDTH, 0.95 + 0.16 * len(drawn))
     axes = figure.subplots()
     for place, row in enumerate(drawn):
-        scale, colour = text.scale(row.found.unit), plots.VERDICT_COLOURS[row.found.verdict]
+        scale = text.scale(row.found.unit)
+        colour = plots.VERDICT_COLOURS[row.found.verdict]
         axes.plot(scale * row.found.difference, -place, "o", color=colour, markersize=4)
         if row.found.interval:
             axes.plot(scale * np.array(row.found.interval), [-place, -place], color=colour)
@@ -174,7 +175,8 @@ def _reliability(comparison: Comparison) -> Figure:
     axes.plot([0, 100], [0, 100], color=plots.GREY, linestyle="dashed", linewidth=0.8)
     for letter, bins in score_plots.reliabilities(comparison).items():
         # The letter comes first, since a legend leaves out any name that starts with an underscore.
-        name, colour = f"{letter}: {_names(comparison)[letter]}", plots.SIDE_COLOURS[letter]
+        name = f"{letter}: {_names(comparison)[letter]}"
+        colour = plots.SIDE_COLOURS[letter]
         axes.plot(bins["confidence"], bins["observed"], "o-", color=colour, markersize=3.5, label=name)
     axes.set(xlabel="Probability given (%)", ylabel="Right in fact (%)")
     axes.legend(loc="upper left")

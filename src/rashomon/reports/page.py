@@ -33,7 +33,6 @@ _templates.filters.update(
     markdown=text.markdown,
     p_clause=text.p_clause,
     p_value=text.p_value,
-    points=text.points,
     score=text.score,
     script_json=script_json,
     setting=text.setting,

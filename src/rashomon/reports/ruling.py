@@ -1,15 +1,8 @@
 """Each check of the gate as a sentence, with its figures."""
 
 from rashomon.comparison.seed_scores import is_scored, task_of, unknown_training
-from rashomon.reports.statements import (
-    change,
-    collapse_note,
-    counted,
-    mismatches,
-    percent,
-    summary,
-    unknown_training_note,
-)
+from rashomon.reports.statements import collapse_note, mismatches, summary, unknown_training_note
+from rashomon.reports.text import change, counted, percent
 from rashomon.spec.comparison import Check, Comparison, Merits, Ruling
 
 
@@ -42,7 +35,8 @@ def explain(check: Check, ruling: Ruling) -> str:
         case "gain":
             headline = _comparison(ruling).headline
             assert headline is not None
-            gain, least = change(headline.gain, headline.unit), change(policy.min_gain, headline.unit)
+            gain = change(headline.gain, headline.unit)
+            least = change(policy.min_gain, headline.unit)
             return f"The gain in {headline.metric} is {gain}; the policy asks for {least}."
         case "protected metric" | "protected label" | "protected slice":
             return _protected(check)
@@ -91,15 +85,19 @@ def _same_data(ruling: Ruling) -> str:
 
 
 def _new_texts(check: Check, ruling: Ruling) -> str:
-    policy, challenger, comparison = ruling.policy, ruling.challenger, ruling.comparison
+    policy = ruling.policy
+    challenger = ruling.challenger
+    comparison = ruling.comparison
     if comparison is None or comparison.basis is None:
         merits = _merits(ruling)
-        groups, new_texts = [challenger], merits.new_texts
+        groups = [challenger]
+        new_texts = merits.new_texts
         rows = counted(merits.rows, f"{policy.split} row")
         account = f"{challenger.name} trained on the texts of {merits.seen_rows:,} of its {rows}"
     else:
         basis = comparison.basis
-        groups, new_texts = [comparison.a, challenger], basis.new_texts
+        groups = [comparison.a, challenger]
+        new_texts = basis.new_texts
         rows = counted(basis.shared_rows, f"{policy.split} row")
         account = f"Neither trained on any text of the {rows} that both hold out"
         if basis.seen_rows:

@@ -167,7 +167,9 @@ def one_run_caution(found: Difference, a: str, b: str) -> str | None:
 
 def score_notes(comparison: Comparison) -> list[str]:
     """What limits the scores."""
-    a, b, split, basis = comparison.a, comparison.b, comparison.split, comparison.basis
+    a, b = comparison.a, comparison.b
+    split = comparison.split
+    basis = comparison.basis
     found: list[str | None] = []
     if a.run_id == b.run_id:
         found.append(f"{a.name} and {b.name} are the same seed group, so nothing can differ.")
@@ -192,7 +194,8 @@ def score_notes(comparison: Comparison) -> list[str]:
 
 def map_notes(comparison: Comparison) -> list[str]:
     """What limits the data maps."""
-    a, b, maps = comparison.a, comparison.b, comparison.maps
+    a, b = comparison.a, comparison.b
+    maps = comparison.maps
     for group, profile in ((a, comparison.profile_a), (b, comparison.profile_b)):
         if not profile.has_dynamics:
             return [f"There are no maps, since {group.name} has a seed with no training dynamics."]

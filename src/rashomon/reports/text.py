@@ -48,11 +48,6 @@ def score(value: float | None, unit: Unit, sign: str = "") -> str:
     return f"{scale(unit) * value:{sign}z.{decimals}f}"
 
 
-def points(value: float | None, sign: str = "") -> str:
-    """A score from 0 to 1, or a difference of two, in percentage points."""
-    return score(value, "percent", sign)
-
-
 def amount(value: float, unit: Unit) -> str:
     """A score with its unit, for a sentence: `61.23%`, `0.8100 nats` or `0.1580`."""
     return score(value, unit) + {"percent": "%", "nats": " nats", "distance": ""}[unit]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from rashomon.reports import text
 from rashomon.reports.descriptions import literal
 
-Grid = Sequence[Sequence[str]]
+TableLines = Sequence[Sequence[str]]
 """A table's headings and then its rows, each cell already in the language at hand."""
 
 
@@ -18,7 +18,7 @@ class Language:
     figures: Callable[[str], str]
     """The same for numbers, whose minus signs are not hyphens."""
     bold: Callable[[str], str]
-    table: Callable[[Grid, str], str]
+    table: Callable[[TableLines, str], str]
     """From a grid and its caption to a whole file."""
     plus_minus: str
     up: str
@@ -26,11 +26,11 @@ class Language:
     dagger: str
 
 
-def _markdown_table(grid: Grid, caption: str) -> str:
+def _markdown_table(grid: TableLines, caption: str) -> str:
     return f"{text.markdown_table(grid[0], grid[1:])}\n\n{caption}\n"
 
 
-def _latex_table(grid: Grid, caption: str) -> str:
+def _latex_table(grid: TableLines, caption: str) -> str:
     headings, *rows = (" & ".join(line) + r" \\" for line in grid)
     lines = [
         r"% Needs \usepackage{booktabs}. Names outside the Latin alphabet need XeLaTeX or LuaLaTeX.",

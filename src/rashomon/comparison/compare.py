@@ -8,7 +8,7 @@ from rashomon.comparison.alignment import Alignment, align
 from rashomon.comparison.differences import label_differences, metric_differences
 from rashomon.comparison.examples import held_out_examples
 from rashomon.comparison.for_whom import annotator_scores, column_slices, seen_slices, slice_columns
-from rashomon.comparison.held_out import HELD_OUT, choose_split, hold_out
+from rashomon.comparison.held_out import SPLITS_TO_SCORE, choose_split, hold_out
 from rashomon.comparison.maps import data_maps
 from rashomon.comparison.seed_scores import has_probabilities, profile, task_of
 from rashomon.comparison.trivial import trivial_scores
@@ -49,6 +49,8 @@ def compare_groups(
     task = _common_task(a, b, alignment, metric)
     candidates, obstacle = choose_split(a, b, alignment, split)
 
+    # `shared` has the held-out rows of both models, and `scored` those of them that the verdict rests on.
+    # Without any, `obstacle` says why, and all that needs scores is left empty.
     shared = scored = basis = None
     if obstacle is None:
         shared, basis = hold_out(a, b, task, candidates[0], alignment.splits[candidates[0]], count_seen)
@@ -95,8 +97,10 @@ def _check(a: SeedGroup, b: SeedGroup, alpha: float, split: str | None) -> None:
             raise UserError(f"{group.name} has no finished seed to compare. Train it again.")
     if not 0 < alpha < 0.5:
         raise UserError(f"alpha must be between 0 and 0.5, such as 0.05, not {alpha}.")
-    if split not in (None, *HELD_OUT):
-        raise UserError(f"Scores come from a held-out split, not {split!r}. {nearest(str(split), HELD_OUT)}")
+    if split not in (None, *SPLITS_TO_SCORE):
+        raise UserError(
+            f"Scores come from a held-out split, not {split!r}. {nearest(str(split), SPLITS_TO_SCORE)}"
+        )
 
 
 def _common_task(a: SeedGroup, b: SeedGroup, alignment: Alignment, metric: str | None) -> Task:

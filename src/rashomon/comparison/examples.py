@@ -22,9 +22,9 @@ def held_out_examples(held_out: HeldOut, slice_values: pd.DataFrame) -> pd.DataF
     right_a = np.where(gold, votes_a, 1 - votes_a)
     right_b = np.where(gold, votes_b, 1 - votes_b)
     # With one class a row, swapping one wrong answer for another neither fixes nor breaks anything.
-    counts = np.ones_like(gold) if task.has_thresholds else gold
-    fixed = counts & (right_a < 0.5) & (right_b > 0.5)
-    broken = counts & (right_a > 0.5) & (right_b < 0.5)
+    is_judged = np.ones_like(gold) if task.has_thresholds else gold
+    fixed = is_judged & (right_a < 0.5) & (right_b > 0.5)
+    broken = is_judged & (right_a > 0.5) & (right_b < 0.5)
     agreement = np.where(fixed | broken, np.abs(right_b - right_a), 0).max(axis=1).round(6)
 
     table = held_out.rows[["id", "text", "context", "annotator", "seen"]].assign(

@@ -18,7 +18,8 @@ from rashomon.spec.records import Predictions, SeedGroup, Split
 from rashomon.statistics.variance import Measurement, Scorer, measure
 from rashomon.tasks import Answers, Task
 
-HELD_OUT = ("test", "validation")
+SPLITS_TO_SCORE = ("test", "validation")
+"""In the order in which they are tried."""
 MAX_RELABELLED = 0.1
 """Past this share the two answer different questions, and the rows on which they agree are no fair sample."""
 
@@ -64,7 +65,7 @@ def choose_split(
     a: SeedGroup, b: SeedGroup, alignment: Alignment, asked: str | None
 ) -> tuple[tuple[str, ...], Obstacle | None]:
     """The split to score, as a tuple of one. Or else those that were tried, and why they will not do."""
-    candidates = (asked,) if asked else HELD_OUT
+    candidates = (asked,) if asked else SPLITS_TO_SCORE
     if alignment.kind is None:
         return candidates, "other_task"
     split = next((name for name in candidates if is_scored(a, name) and is_scored(b, name)), None)

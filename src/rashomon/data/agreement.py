@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from rashomon.spec.records import Corpus
+from rashomon.spec.records import ONE_CLASS_KINDS, Corpus
 from rashomon.spec.results import Agreement, RatingCounts
 
 MOST_RATINGS = 100_000
@@ -25,7 +25,7 @@ def measure_agreement(corpus: Corpus) -> Agreement | None:
         return None
 
     level: Literal["nominal", "ordinal", "mean over labels"]
-    if corpus.task in ("multi_class", "ordinal"):
+    if corpus.task in ONE_CLASS_KINDS:
         level = "ordinal" if corpus.task == "ordinal" else "nominal"
         values = targets.argmax(axis=1)[:, None]  # (ratings, 1)
     else:

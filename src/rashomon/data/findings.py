@@ -40,6 +40,11 @@ class Findings:
         return rows[~marks]
 
 
+def half_a_character(origin: object, error: UnicodeEncodeError) -> UserError:
+    """JSON can spell one half of a surrogate pair, as in a cut emoji, which no column of text can hold."""
+    return UserError(f"{origin}: {error.object[:80]!r} holds half a character. Remove it.")
+
+
 def place(index: pd.Index, marked: pd.Series | np.ndarray) -> str:
     """Where the first marked row stands, such as `a.csv, line 7`, from the index that `read_table` gives."""
     *_, source, number = index[int(np.asarray(marked).argmax())]

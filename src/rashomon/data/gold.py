@@ -24,7 +24,7 @@ from rashomon.data.readers.nesting import cell_text, parse_nested
 from rashomon.spec.cells import tidy
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.records import TaskKind
+from rashomon.spec.records import ONE_CLASS_KINDS, TaskKind
 
 FEWEST_ONE_HOT_ROWS = 20
 """Fewer rows than this may each have exactly one label by chance."""
@@ -41,7 +41,7 @@ class Gold:
 
     @property
     def has_one_class_a_row(self) -> bool:
-        return self.task in ("multi_class", "ordinal")
+        return self.task in ONE_CLASS_KINDS
 
 
 def read_gold(cells: pd.DataFrame, in_test: np.ndarray, data: Data, findings: Findings) -> Gold:

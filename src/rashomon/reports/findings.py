@@ -6,6 +6,7 @@ from statistics import fmean
 from rashomon.reports import text
 from rashomon.reports.text import counted
 from rashomon.spec.comparison import NEW_TEXTS, Comparison, Difference, Slice, TrivialRule
+from rashomon.spec.records import ONE_CLASS_KINDS
 from rashomon.statistics.annotators import MIN_RATINGS
 
 RULES: Mapping[TrivialRule, str] = {
@@ -131,7 +132,7 @@ def verdict_word(found: Difference) -> str:
 
 def has_several_labels(comparison: Comparison) -> bool:
     """Whether an example may have several labels, or none."""
-    return comparison.b.corpus.task in ("multi_label", "attained_constrained")
+    return comparison.b.corpus.task not in ONE_CLASS_KINDS
 
 
 def _rule_scores(comparison: Comparison) -> dict[TrivialRule, float]:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 TaskKind = Literal["multi_class", "multi_label", "attained_constrained", "ordinal"]
 
+ONE_CLASS_KINDS: tuple[TaskKind, ...] = ("multi_class", "ordinal")
+"""The kinds of label that give each row one class. The others allow several labels, or none."""
 SPLITS = ("train", "validation", "test")
 SEEN_SHARES = {"validation": "validation_seen/share", "test": "test_seen/share"}
 """The metric that holds the share of a split's rows whose text was seen in training. Absent if none was."""

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from rashomon.data.findings import half_a_character
 from rashomon.data.labels import label_key
 from rashomon.data.readers.files import json_document, require_file
 from rashomon.data.readers.headers import Columns
@@ -87,7 +88,7 @@ def ratings_table(items: Sequence[Item], wanted: Columns, path: Path) -> Table:
             for name in part_names(items)
         ]
     except UnicodeEncodeError as error:
-        raise UserError(f"{path}: {error.object[:80]!r} holds half a character. Remove it.") from None
+        raise half_a_character(path, error) from None
 
     def records() -> Iterator[tuple[str, dict[str, Any]]]:
         for item, text in zip(items, join_parts(parts), strict=True):

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from rashomon.data.findings import half_a_character
 from rashomon.data.limits import MAX_ROWS, require_at_most, too_many
 from rashomon.data.readers.files import json_document, json_lines, require_file, suffix
 from rashomon.data.readers.grids import read_delimited, read_workbook
@@ -147,7 +148,7 @@ def _table(
             array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
             return tidy(array.to_pandas().set_axis(index))
         except UnicodeEncodeError as error:
-            raise UserError(f"{origin}: {error.object[:80]!r} holds half a character. Remove it.") from None
+            raise half_a_character(origin, error) from None
 
     columns = {}
     for name, (position, nested_key) in locations.items():

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from rashomon.commands.tables import with_table
 from rashomon.data.agreement import measure_agreement
 from rashomon.data.corpus import load_corpus
-from rashomon.data.frames import Frames
+from rashomon.data.frames import Frames, with_table
 from rashomon.data.starter.unused import notes_on_unused_columns
 from rashomon.data.token_sample import token_sample
 from rashomon.execution.workbench import check_against_data, encoder_folder

@@ -1,38 +1,26 @@
 """`rashomon import`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rashomon.data.frames import Frame
-from rashomon.execution.registration import register_imported
+from rashomon.data.frames import Frame, PathOrFrame
+from rashomon.execution.imported import ImportedSeed, import_group
 from rashomon.interop.prediction_tables import read_runs
 from rashomon.interop.recordings import read_recordings
 from rashomon.spec.errors import UserError
-from rashomon.spec.records import Corpus, Predictions, SeedSummary
+from rashomon.spec.records import Predictions
 from rashomon.spec.results import Written
-from rashomon.tasks import Task, make_task
-from rashomon.tasks.scoring import score_splits
+from rashomon.tasks import make_task
 from rashomon.tracking import formats, registry
-from rashomon.tracking.attempts import attempt, ending
-from rashomon.tracking.runs import Run
 from rashomon.tracking.store import open_store
 
-Source = str | Path | Frame
 
-
-@dataclass(frozen=True, eq=False)
-class _ImportedSeed:
-    number: int
-    predictions: Mapping[str, Predictions]
-    epochs: Sequence[np.ndarray] = ()
-    """The logits of the training rows in each epoch, if they were recorded."""
-
-
-def import_runs(run_dirs: Source | Sequence[Source], *, register: str, like: str | None = None) -> Written:
+def import_runs(
+    run_dirs: PathOrFrame | Sequence[PathOrFrame], *, register: str, like: str | None = None
+) -> Written:
     """Register another model's results as a version that can be compared, but cannot label new texts.
 
     Args:
@@ -69,8 +57,8 @@ def _import_tables(sources: Sequence[Path | Frame], name: str, like: str) -> Wri
     if task.headline.needs_probabilities and not runs[0].has_probabilities:
         task = make_task(corpus.task, corpus.labels)
 
-    seeds = [_ImportedSeed(number, run.predictions) for number, run in enumerate(runs)]
-    written = _register(name, corpus, task, seeds, source=f"models:/{version}")
+    seeds = [ImportedSeed(number, run.predictions) for number, run in enumerate(runs)]
+    written = import_group(name, corpus, task, seeds, source=f"models:/{version}")
     answers = "probabilities" if runs[0].has_probabilities else "labels, but no probabilities,"
     message = (
         f"{written.message} It has {answers} for the {' and '.join(runs[0].predictions)} rows of {version}.\n"
@@ -94,33 +82,5 @@ def _import_recordings(sources: Sequence[Any], name: str) -> Written:
         for split, logits in recording.held_out.items():
             probabilities = task.probabilities(logits).astype(np.float32)
             predictions[split] = Predictions(probabilities, task.decide(probabilities))
-        seeds.append(_ImportedSeed(number, predictions, recording.epochs))
-    return _register(name, corpus, task, seeds, source=str(sources[0]))
-
-
-def _register(name: str, corpus: Corpus, task: Task, seeds: Sequence[_ImportedSeed], source: str) -> Written:
-    with attempt(open_store(), "import", f"{name} (imported)") as run:
-        formats.log_corpus(run, corpus, source)
-        summaries = [_log_seed(run, corpus, task, seed) for seed in seeds]
-        # An imported model has no recipe, but `models` should list it by the score of those it is like.
-        has_default_metric = task.headline.name == task.default_metric
-        settings = {} if has_default_metric else {"train.metric": task.headline.name}
-        manifest = formats.log_manifest(run, corpus, settings, summaries, list(seeds[0].predictions))
-        version = register_imported(run, name, manifest, corpus)
-    count = "1 seed" if len(seeds) == 1 else f"{len(seeds)} seeds"
-    return Written(f"Registered {version}, with {count}.", model=str(version), run_id=run.id)
-
-
-def _log_seed(parent: Run, corpus: Corpus, task: Task, seed: _ImportedSeed) -> SeedSummary:
-    targets = corpus.splits["train"].targets
-    assert targets is not None
-    name = f"imported seed {seed.number}"
-    run = Run.create(parent.store, kind="seed", name=name, parent=parent.id, seed=seed.number)
-    with ending(run):
-        for epoch, logits in enumerate(seed.epochs):
-            dynamics = task.dynamics(logits, targets, rows=np.arange(len(targets)))
-            formats.log_epoch(run, corpus, epoch, dynamics, metrics={})
-        scores = score_splits(task, corpus, seed.predictions)
-        summary = SeedSummary(seed.number, run.id, len(seed.epochs), scores, curves={})
-        formats.log_seed(run, corpus, summary, seed.predictions)
-    return summary
+        seeds.append(ImportedSeed(number, predictions, recording.epochs))
+    return import_group(name, corpus, task, seeds, source=str(sources[0]))

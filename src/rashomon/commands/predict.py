@@ -6,7 +6,7 @@ from typing import overload
 
 import pandas as pd
 
-from rashomon.data.frames import Frame
+from rashomon.data.frames import Frame, PathOrFrame
 from rashomon.data.readers.valueeval import EDITIONS
 from rashomon.interop import submissions
 from rashomon.models.devices import describe_device
@@ -21,15 +21,17 @@ from rashomon.tracking.store import open_store
 
 log = logging.getLogger(__name__)
 
-Table = str | Path | Frame
-
 
 @overload
-def predict(model: str, input: Table, *, out: str | Path, ratings: Table | None = None) -> Written: ...
-@overload
-def predict(model: str, input: Table, *, out: None = None, ratings: Table | None = None) -> pd.DataFrame: ...
 def predict(
-    model: str, input: Table, *, out: str | Path | None = None, ratings: Table | None = None
+    model: str, input: PathOrFrame, *, out: str | Path, ratings: PathOrFrame | None = None
+) -> Written: ...
+@overload
+def predict(
+    model: str, input: PathOrFrame, *, out: None = None, ratings: PathOrFrame | None = None
+) -> pd.DataFrame: ...
+def predict(
+    model: str, input: PathOrFrame, *, out: str | Path | None = None, ratings: PathOrFrame | None = None
 ) -> Written | pd.DataFrame:
     """Label every row of a table. All its columns come back with the answers.
 
@@ -78,7 +80,7 @@ def predict(
     return Written(message, str(target.resolve()), str(version))
 
 
-def _as_path(table: Table | None) -> Path | Frame:
+def _as_path(table: PathOrFrame | None) -> Path | Frame:
     return Path(table) if isinstance(table, str) else table
 
 

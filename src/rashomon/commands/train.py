@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from rashomon.commands.tables import with_table
-from rashomon.data.frames import Frames
+from rashomon.data.frames import Frames, with_table
 from rashomon.execution.groups import Request, train_groups
 from rashomon.execution.workbench import open_workbench
 from rashomon.spec.recipe import Overrides, Recipe, load_recipe, with_option

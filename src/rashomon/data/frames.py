@@ -15,11 +15,14 @@ import pyarrow.parquet as pq
 from rashomon.data.readers import hub
 from rashomon.data.splits import split_name
 from rashomon.spec.errors import UserError
+from rashomon.spec.recipe import Overrides, with_option
+from rashomon.spec.state import state_folder
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
 Frame: TypeAlias = Union[pd.DataFrame, "Dataset"]
+PathOrFrame: TypeAlias = str | Path | Frame
 Frames: TypeAlias = Frame | Mapping[str, Frame]
 """One table, or one for each split, as in a `DatasetDict`."""
 
@@ -42,6 +45,15 @@ def _arrow_column(column: pd.Series) -> pa.Array:
     except (pa.ArrowException, OverflowError):
         # pandas lets one column mix types, such as the labels 1 and "unsure". Every cell is read as text.
         return pa.array(column.map(str, na_action="ignore").astype("str"), from_pandas=True)
+
+
+def with_table(overrides: Overrides | None, data: Frames | None) -> Overrides:
+    """The overrides, with `data.path` set to a copy of the table, if one was given.
+
+    The copy stays on this machine beside the checkpoints, so that the run's recipe can be run again.
+    """
+    path = None if data is None else save_frames(data, state_folder() / "tables")
+    return with_option(overrides, "data.path", path)
 
 
 def save_frames(frames: Frames, folder: Path, stem: str = "table") -> str | dict[str, str]:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import singledispatch
-from statistics import stdev
 from typing import Any
 
 from tabulate import tabulate
 
+from rashomon.extensions import load_extensions
 from rashomon.reports import text
 from rashomon.reports.text import printable
 from rashomon.spec import results
@@ -21,12 +21,12 @@ _SCORED_ROWS = {"validation": "validation", "test": "test", "test_unseen": "test
 
 
 @dataclass(frozen=True)
-class Table:
+class PrintedTable:
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]
 
 
-Block = str | Table
+Block = str | PrintedTable
 """A paragraph or a table."""
 
 
@@ -50,7 +50,7 @@ def _(result: results.Demo) -> dict[str, Any]:
 def as_text(result: Any) -> str:
     parts = []
     for block in filter(None, layout(result)):
-        if isinstance(block, Table):
+        if isinstance(block, PrintedTable):
             cells = [[printable(str(cell)) for cell in row] for row in block.rows]
             style = "simple" if block.headers else "plain"
             block = tabulate(cells, block.headers, style, disable_numparse=True)
@@ -62,7 +62,7 @@ def as_text(result: Any) -> str:
 def layout(result: Any) -> list[Block]:
     """What a terminal or a notebook shows of a result. An empty paragraph is left out."""
     # `score` gives a plain mapping. Shared tasks publish their scores as fractions, so these stay so.
-    return [Table((), [(name, f"{value:.4f}") for name, value in result.items()])]
+    return [PrintedTable((), [(name, f"{value:.4f}") for name, value in result.items()])]
 
 
 @layout.register
@@ -71,10 +71,11 @@ def _(result: GroupSummary) -> list[Block]:
     for key in result.metrics:
         section, _, metric = key.partition("/")
         if section in _SCORED_ROWS:
-            scores.setdefault(metric, {})[section] = _mean_and_deviation(result, key, metric)
+            by_seed = [seed.metrics[key] for seed in result.seeds]
+            scores.setdefault(metric, {})[section] = text.spread(by_seed, unit=unit_of(metric))
     sections = [section for section in _SCORED_ROWS if any(section in row for row in scores.values())]
     headline_first = sorted(scores, key=lambda metric: metric != result.metric)
-    table = Table(
+    table = PrintedTable(
         ["", *(_SCORED_ROWS[section] for section in sections)],
         [
             [heading(name), *(scores[name].get(section, "") for section in sections)]
@@ -89,22 +90,14 @@ def _(result: GroupSummary) -> list[Block]:
     return [table, _seen_caution(result.metrics), f"{caption}\nRun {result.run_id}{registered}."]
 
 
-def _mean_and_deviation(group: GroupSummary, key: str, metric: str) -> str:
-    mean = score_text(group.metrics[key], metric)
-    if len(group.seeds) == 1:
-        return mean
-    deviation = stdev(seed.metrics[key] for seed in group.seeds)
-    return f"{mean} ± {score_text(deviation, metric)}"
-
-
 @layout.register
 def _(result: results.Swept) -> list[Block]:
     keys = list(result.trials[0].params)
     rows = []
     for trial in result.trials:
-        settings = [_brief(trial.params[key]) for key in keys]
+        settings = [text.setting(trial.params[key], 4) for key in keys]
         rows.append([trial.number, trial.state, score_text(trial.value, result.metric), *settings])
-    table = Table(["trial", "state", f"validation {heading(result.metric)}", *keys], rows)
+    table = PrintedTable(["trial", "state", f"validation {heading(result.metric)}", *keys], rows)
     best = f"Trial {result.best_trial} is best on validation. Its recipe: {result.best_recipe}"
     retrained = layout(result.retrained) if result.retrained else []
     return [table, best, *retrained]
@@ -162,7 +155,7 @@ def _(result: results.Models) -> list[Block]:
         if caution := _seen_caution(entry.metrics):
             cautions.append(f"{printable(entry.model)}: {caution}")
     headers = ["version", "aliases", "recipe", "seeds", "metric", "validation", "test", "last decision"]
-    return [Table(headers, rows), "\n".join(cautions)]
+    return [PrintedTable(headers, rows), "\n".join(cautions)]
 
 
 @layout.register
@@ -177,10 +170,10 @@ def _(result: results.Checked) -> list[Block]:
     ]
 
 
-def _by_split(counts: Mapping[str, Mapping[str, int]], corner: str) -> Table:
+def _by_split(counts: Mapping[str, Mapping[str, int]], corner: str) -> PrintedTable:
     names = dict.fromkeys(name for split in counts.values() for name in split)
     rows = [[name, *(split.get(name, "") for split in counts.values())] for name in names]
-    return Table([corner, *counts], rows)
+    return PrintedTable([corner, *counts], rows)
 
 
 def _agreement(agreement: results.Agreement) -> str:
@@ -231,6 +224,7 @@ def unit_of(metric: str) -> Unit:
 
 def _metric(name: str) -> Metric | None:
     """None for one that only another process has registered. Its scores are shown as they are."""
+    load_extensions()
     return next((metric for metric in METRICS if metric.name == name), None)
 
 
@@ -238,7 +232,3 @@ def _seen_caution(metrics: Mapping[str, float]) -> str:
     from rashomon.reports.statements import seen_caution  # SciPy is slow to import.
 
     return seen_caution({split: metrics.get(key, 0.0) for split, key in SEEN_SHARES.items()})
-
-
-def _brief(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from rashomon.reports.printing import Block, Table, as_text, heading, layout, score_text, unit_of
+from rashomon.reports.printing import Block, PrintedTable, as_text, heading, layout, score_text, unit_of
 from rashomon.reports.text import scale
 from rashomon.spec import results
 from rashomon.spec.comparison import Comparison
@@ -102,7 +102,7 @@ def _image(svg: bytes, description: str) -> str:
 
 
 def _html(block: Block) -> str:
-    if isinstance(block, Table):
+    if isinstance(block, PrintedTable):
         return pd.DataFrame(block.rows, columns=block.headers).to_html(index=False, border=0)
     return f'<pre style="white-space: pre-wrap">{escape(block)}</pre>'
 

@@ -7,13 +7,12 @@ from typing import overload
 import pandas as pd
 
 from rashomon.data.frames import Frame, PathOrFrame
-from rashomon.data.readers.valueeval import EDITIONS
-from rashomon.interop import submissions
+from rashomon.execution.labelling import cautions_about, learn_annotators, submission_for
 from rashomon.models.devices import describe_device
 from rashomon.reports.outputs import require_writable_folder
 from rashomon.serving import files
 from rashomon.serving.columns import spelled_as_in_training
-from rashomon.serving.model import Labelled, Predictor
+from rashomon.serving.model import Predictor
 from rashomon.spec.errors import UserError
 from rashomon.spec.results import Written
 from rashomon.tracking import registry
@@ -56,9 +55,9 @@ def predict(
         predictor = Predictor(folder)
     inputs = files.read_inputs(source, predictor.data)
     log.info("Predicting on %s.", describe_device(predictor.classifier.device))
-    remarks = [] if ratings is None else _learn_annotators(predictor, _as_path(ratings))
+    remarks = [] if ratings is None else learn_annotators(predictor, _as_path(ratings))
     labelled = predictor.predict(spelled_as_in_training(inputs.rows, predictor.config.annotators))
-    remarks += _cautions(labelled, predictor)
+    remarks += cautions_about(labelled, predictor)
 
     table = files.labelled_table(inputs, predictor.task, labelled.predictions, labelled.unseen_annotator)
     if files.RENAMED_PREFIX + "prediction" in table:
@@ -71,7 +70,7 @@ def predict(
         return table
 
     target = Path(out)
-    submission = _submission(target, inputs, predictor, labelled)
+    submission = submission_for(target, inputs, predictor, labelled)
     if submission is None:
         files.write_table(target, table, predictor.data.label_separator)
     else:
@@ -94,43 +93,3 @@ def _require_free(target: Path, sources: list[Path | Frame]) -> None:
         is_corpus_file = is_inside and target.name.startswith(("sentences", "arguments", "labels"))
         if target.samefile(source) or is_corpus_file:
             raise UserError(f"--out {target} would overwrite the input. Name another file.")
-
-
-def _learn_annotators(predictor: Predictor, source: Path | Frame) -> list[str]:
-    rows, targets = files.read_ratings(source, predictor.data, predictor.task)
-    fitted = predictor.fit_annotators(spelled_as_in_training(rows, predictor.config.annotators), targets)
-    remarks = [f"New annotators learned from their ratings: {len(fitted.new):,}."]
-    if fitted.known:
-        remarks.append(f"Annotators who were in training, and so stay as they were: {len(fitted.known):,}.")
-    return remarks
-
-
-def _cautions(labelled: Labelled, predictor: Predictor) -> list[str]:
-    cautions = []
-    if labelled.truncated:
-        cautions.append(
-            f"The model reads at most {predictor.config.max_length:,} tokens, so {labelled.truncated:,} "
-            "of the texts were truncated, and labelled by what was left of them."
-        )
-    if labelled.unseen_annotator is not None and labelled.unseen_annotator.any():
-        cautions.append(
-            f"Rows with no annotator, or an unknown one: {labelled.unseen_annotator.sum():,}. They got the "
-            "mean of the known annotators' probabilities."
-        )
-    return cautions
-
-
-def _submission(
-    target: Path, inputs: files.InputTable, predictor: Predictor, labelled: Labelled
-) -> str | None:
-    """The content of a shared task's submission, if that is what `target` asks for."""
-    if target.suffix.lower() != ".tsv":
-        return None
-    if inputs.items:
-        kind = submissions.named_kind(target) or "soft"
-        return submissions.lewidi_submission(inputs.items, predictor.task, labelled.predictions, kind)
-    edition = EDITIONS.get(predictor.data.format)
-    if edition and edition.keys[0] in inputs.rows:
-        ids = inputs.rows[list(edition.keys)]
-        return submissions.valueeval_run(ids, predictor.task.labels, labelled.predictions.decisions)
-    return None

@@ -6,6 +6,7 @@ from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from rashomon.spec.recipe import digest
@@ -23,7 +24,7 @@ def study_of(
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # The first epoch is mostly warm-up, and says little about a trial.
     pruner = optuna.pruners.MedianPruner(n_startup_trials=STARTUP_TRIALS - 1, n_warmup_steps=1)
-    direction = "maximize" if metric.higher_is_better else "minimize"
+    direction = StudyDirection.MAXIMIZE if metric.higher_is_better else StudyDirection.MINIMIZE
     study = optuna.create_study(direction=direction, pruner=pruner)
     study.add_trials([_frozen(trial, space or {}) for trial in trials])
     return study

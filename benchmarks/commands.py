@@ -1,7 +1,6 @@
 """Whole commands, as users run them, in a scratch store.
 
 python -m benchmarks.commands compare [--examples 30000]
-python -m benchmarks.commands predict RECIPE [--set KEY=VALUE]...
 python -m benchmarks.commands workers RECIPE [--set KEY=VALUE]...
 python -m benchmarks.commands interfaces RECIPE [--set KEY=VALUE]...
 """
@@ -90,30 +89,6 @@ def _distinct_texts(recipe: Recipe, count: int) -> list[str]:
     return [f"{number} {text}" for number, text in enumerate(texts)]
 
 
-def predict(recipe: Recipe) -> None:
-    """The same encoder and 10,000 texts for both, once the models are loaded."""
-    import pandas as pd
-    import transformers
-
-    from rashomon.serving.model import Predictor
-    from rashomon.tracking import registry
-    from rashomon.tracking.store import open_store
-
-    rashomon.train(recipe, seeds=1, register="timed", overrides={"train.epochs": 1, "data.ratios": [1, 1, 1]})
-    rows = pd.DataFrame({recipe.data.text: _distinct_texts(recipe, 10_000)})
-    rows.to_csv("texts.csv", index=False)
-    with registry.resolve(open_store(), "timed/1").classifier() as folder:
-        ours, theirs = (
-            Predictor(folder),
-            transformers.pipeline("text-classification", str(folder / "encoder")),
-        )
-    texts = rows[recipe.data.text].tolist()
-    mine = seconds(lambda: ours.predict(pd.DataFrame({"text": texts, "context": "", "annotator": ""})))
-    other = seconds(lambda: theirs(texts, batch_size=32, truncation=True))
-    whole = run("rashomon", "predict", "timed/1", "texts.csv", "--out", "out.csv")[0]
-    print(f"pipeline {other:.1f} s, Rashomon {mine:.1f} s ({other / mine:.2f}x); the command {whole:.1f} s")
-
-
 def workers(_: Recipe) -> None:
     one, two = (
         run("rashomon", "train", "recipe.yaml", "--workers", n, OMP_NUM_THREADS=str(n))[0] for n in (1, 2)
@@ -169,7 +144,7 @@ def _served(texts: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=("compare", "predict", "workers", "interfaces"))
+    parser.add_argument("what", choices=("compare", "workers", "interfaces"))
     parser.add_argument("recipe", nargs="?")
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--examples", type=int, default=30_000)
@@ -182,7 +157,7 @@ def main() -> None:
             compare(options.examples)
         else:
             Path("recipe.yaml").write_text(recipe.to_yaml())
-            {"predict": predict, "workers": workers, "interfaces": interfaces}[options.what](recipe)
+            {"workers": workers, "interfaces": interfaces}[options.what](recipe)
 
 
 if __name__ == "__main__":

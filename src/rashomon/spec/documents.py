@@ -155,7 +155,7 @@ def _place(path: Path | None, keys: tuple[str, ...], was_given: bool) -> str:
     return place
 
 
-def _children(node: yaml.Node) -> dict[str, tuple[int, yaml.Node]]:
+def _children(node: yaml.Node | None) -> dict[str, tuple[int, yaml.Node]]:
     """The values inside a mapping or list, by key or position, each with the line where it begins."""
     if isinstance(node, yaml.MappingNode):
         return {str(key.value): (key.start_mark.line + 1, value) for key, value in node.value}

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import Dataset
+from datasets import Dataset, DatasetDict
 
 from rashomon.serving.files import labelled_table, read_inputs, read_ratings, write_table
 from rashomon.serving.requests import read_request
@@ -124,6 +124,16 @@ def test_every_input_column_comes_back_under_its_own_name(write):
         "n": "1",
         "n (2)": "2",
     }
+
+
+def test_a_column_without_a_name_comes_back_unless_it_is_empty(write):
+    table = labelled(write(",text,,who\n17,hi,,p\n4,yo,,q\n"))
+    assert table.filter(like="Unnamed").to_dict("list") == {"Unnamed: 0": ["17", "4"]}
+
+
+def test_a_dataset_with_splits_is_refused_with_the_cure():
+    with pytest.raises(UserError, match=r"data\['test'\]"):
+        labelled(DatasetDict(test=Dataset.from_dict({"text": ["hi", "yo"]})))
 
 
 def test_typed_columns_keep_their_types_and_a_dataframe_its_index(write, tmp_path):

@@ -36,6 +36,10 @@ def to_arrow(frame: Frame) -> pa.Table:
         return pa.table(columns, names=[str(name) for name in frame.columns])
     if hasattr(frame, "features") and hasattr(frame, "num_rows"):  # Importing `datasets` takes seconds.
         return hub.named_table(frame)
+    if isinstance(frame, Mapping) and frame and all(hasattr(part, "num_rows") for part in frame.values()):
+        raise UserError(
+            f"This takes one table, so give one of the splits, such as data[{list(frame)[-1]!r}]."
+        )
     raise UserError(f"Give a file's path, a DataFrame or a Dataset, not a {type(frame).__name__}.")
 
 

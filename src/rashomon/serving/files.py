@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +17,7 @@ from rashomon.data.gold import read_gold
 from rashomon.data.identity import example_ids
 from rashomon.data.readers import lewidi
 from rashomon.data.readers.files import json_lines, suffix
-from rashomon.data.readers.headers import Columns, fold
+from rashomon.data.readers.headers import UNNAMED_PREFIX, Columns, fold
 from rashomon.data.readers.sources import read_unlabelled, with_defaults
 from rashomon.data.readers.tables import from_arrow, read_table
 from rashomon.data.readers.valueeval import EDITIONS
@@ -102,7 +102,7 @@ def _test_file(path: Path, data: Data) -> Path:
 def _read_file(path: Path, wanted: Columns, data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The `cells` and the `own` columns of an `InputTable`."""
     try:
-        cells = read_table(path, wanted, data.encoding).cells
+        cells = read_table(path, replace(wanted, unnamed=True), data.encoding).cells
     except UserError:
         if not data.columns:
             raise
@@ -117,6 +117,8 @@ def _read_file(path: Path, wanted: Columns, data: Data) -> tuple[pd.DataFrame, p
         return cells, pq.read_table(path).to_pandas(ignore_metadata=True, integer_object_nulls=True)
     if suffix(path) in (".jsonl", ".ndjson"):
         return cells, pd.DataFrame([record for _, record in json_lines(path, data.encoding)], dtype=object)
+    margins = [name for name in cells if name.startswith(UNNAMED_PREFIX) and (cells[name] == "").all()]
+    cells = cells.drop(columns=margins)
     spellings = {}
     with suppress(UserError):  # Without a name to look for, the header is not always found.
         header = read_table(path, Columns(others=True), data.encoding, rows=1).cells.columns

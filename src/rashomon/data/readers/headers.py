@@ -11,6 +11,7 @@ from rashomon.spec.errors import UserError, nearest
 
 SEARCHED_ROWS = 30
 """The header must be among a file's first rows."""
+UNNAMED_PREFIX = "Unnamed: "
 
 
 class Location(NamedTuple):
@@ -38,6 +39,8 @@ class Columns:
     optional: tuple[str, ...] = ()
     others: bool = False
     """Also keep every other column, under the file's own name for it. Repeats are numbered: `note (2)`."""
+    unnamed: bool = False
+    """With `others`, even keep the columns that have no name. They are called as pandas calls them."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -65,6 +68,8 @@ class Columns:
 
         occurrences: Counter[str] = Counter()
         taken = set(found.values())
+        if self.unnamed:
+            header = [name or f"{UNNAMED_PREFIX}{position}" for position, name in enumerate(header)]
         for position, name in enumerate(header):
             occurrences[name] += 1
             if name and Location(position) not in taken:

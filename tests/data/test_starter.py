@@ -123,6 +123,7 @@ def test_awkward_names_are_guessed_and_survive_yaml(start, write, ratings):
     [
         {"a": ["1", "0", "1", "0"], "b": ["TRUE", "FALSE", "FALSE", "TRUE"], "c": ["0", "0", "1", "1"]},
         {"tags": ["a;b", "a", "c", "b"]},
+        {"label": ["a#b", "a", "c", "b"]},
         {"labels": ["['a']", "['b', 'c']", "[]", "['b']"]},
         {"labels": [json.dumps({"a": n == 0, "b": n < 2, "c": n == 3}) for n in range(4)]},
     ],
@@ -144,11 +145,64 @@ def test_multi_label_tables_are_recognised(start, write, columns):
         ),
         ({"who_target": [0, 1, 2, 3] * 15, "tone": TONES}, "label", ["who_target", "tone"]),
         ({"ann": TONES, "bob": TONES[:50] + ["rude"] * 10}, "label", ["label", "ann", "bob"]),
+        ({"travel_class": ["a", "b"] * 30, "tone": TONES}, "label", ["travel_class", "tone"]),
+        ({"Class Name": ["a", "b"] * 30, "Rating": [1, 2, 3] * 20}, "label", ["Class Name", "Rating"]),
+        ({"gpt4_label": ["a", "b"] * 30, "tone": TONES}, "label", ["gpt4_label", "tone"]),
+        ({"label": ["a", "b"] * 30, "corrected_label": TONES}, "label", ["label", "corrected_label"]),
+        ({"tone_gold": ["a", "b"] * 3 + [""] * 54, "tone": TONES}, "label", ["tone_gold", "tone"]),
+        (
+            {"label_1": [0, 1] * 30, "label_2": [0, 1] * 25 + [0] * 10},
+            "label",
+            [["label_1", "label_2"], "label_1", "label_2", "label"],
+        ),
+        ({"gold_label": [*TONES[:57], "-", "-", "-"]}, "no_label", [["-"], None]),
+        ({"label": [0, 1, 2, -1] * 15}, "no_label", [[-1], None]),
     ],
 )
 def test_two_likely_readings_are_left_to_the_user(choices, write, columns, key, expected):
     found = choices(write(pd.DataFrame({"text": TEXTS} | columns)))
     assert {name: [choice[name] for choice in listed] for name, listed in found.items()} == {key: expected}
+
+
+@pytest.mark.parametrize("classes", [["C", "C#", "F#", "F"], ["+", "-"], [-1, 0, 1], [-2, -1, 0, 1, 2]])
+def test_classes_that_only_look_like_marks_stay_classes(start, write, classes):
+    _, corpus = start(write(pd.DataFrame({"text": TEXTS, "label": classes * (60 // len(classes))})))
+    assert counts(corpus) == dict.fromkeys(map(str, classes), 60 // len(classes))
+
+
+def test_each_choice_for_a_missing_mark_works(choices, write, tmp_path):
+    found = choices(write(pd.DataFrame({"text": TEXTS, "label": [0, 1, 2, -1] * 15})))
+    overrides = [{"data.no_label": choice["no_label"]} for choice in found["no_label"]]
+    corpora = [load_corpus(load_recipe(tmp_path / "recipe.yaml", each).data) for each in overrides]
+    assert [len(all_rows(corpus)) for corpus in corpora] == [45, 60]
+
+
+def test_a_models_guesses_are_not_taken_for_the_labels(start, write):
+    table = pd.DataFrame({"text": TEXTS, "predicted_label": ["a", "b"] * 30, "sentiment": TONES})
+    assert start(write(table))[0].label == "sentiment"
+
+
+@pytest.mark.parametrize("remark", ["comment", "rationale"])
+def test_annotators_remarks_are_not_taken_for_the_texts(choices, write, tmp_path, remark):
+    remarks = [f"I chose this for reason number {number}." for number in range(300)]
+    table = pd.DataFrame({"item": np.repeat(TEXTS, 5), remark: remarks, "label": TONES * 5})
+    assert {"text": "item"} in choices(write(table))["text"]
+
+    started = rashomon.init(write(table.rename(columns={"item": "text"})), out=tmp_path / "named.yaml")
+    assert load_recipe(started.path).data.text == "text"
+    assert f"The column {remark!r} is not used" in started.message
+
+
+@pytest.mark.parametrize("cell", ["person{}@example.org", '["some", "tokens", "{}"]'])
+def test_addresses_and_lists_of_tokens_are_not_taken_for_texts(start, write, cell):
+    with pytest.raises(UserError, match="looks like texts"):
+        start(write(pd.DataFrame({"who": map(cell.format, range(60)), "label": TONES})))
+
+
+def test_a_file_without_a_header_may_begin_with_an_empty_cell_among_others(start, write):
+    lines = [f"{n % 2}\t{'*' * (n % 2)}\t{text}\n" for n, text in enumerate(TEXTS)]
+    data, corpus = start(write("".join(lines), "train.tsv"))
+    assert (data.text, counts(corpus)) == ("column_3", {"0": 30, "1": 30})
 
 
 def test_an_unnamed_column_that_tells_ratings_apart_may_be_the_annotator(choices, write, ratings):
@@ -160,6 +214,13 @@ def test_label_numbers_without_a_header_are_multi_label(start, write):
     lines = [f"{text}\t{['0', '1,2', '2', '1'][n % 4]}\te{n:04x}x\n" for n, text in enumerate(TEXTS)]
     _, corpus = start(write("".join(lines), "train.tsv"))
     assert (corpus.task, counts(corpus)) == ("multi_label", {"0": 15, "1": 30, "2": 30})
+
+
+@pytest.mark.parametrize(("labels", "mark"), [("012", ","), ("abc", ";")])
+def test_a_first_row_with_a_unique_set_of_labels_is_no_header(start, write, labels, mark):
+    cells = [mark.join(labels), *[*labels, mark.join(labels[:2])] * 14]
+    _, corpus = start(write("".join(map("{}\t{}\n".format, TEXTS, cells)), "train.tsv"))
+    assert counts(corpus) == dict(zip(labels, [29, 29, 15], strict=True))
 
 
 def test_a_class_named_like_its_column_does_not_hide_the_header(start, write):

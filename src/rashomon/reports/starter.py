@@ -7,6 +7,7 @@ from rashomon.data.answers import label_cells
 from rashomon.data.corpus import load_corpus
 from rashomon.data.starter.draft import Draft, choice_lines
 from rashomon.data.starter.layout import ROWS_READ
+from rashomon.data.starter.unused import notes_on_unused_columns
 from rashomon.reports.text import printable
 from rashomon.spec.cells import split_parts
 from rashomon.spec.errors import UserError
@@ -38,7 +39,8 @@ def _doubts(draft: Draft) -> list[str]:
 def _trial(draft: Draft) -> list[str]:
     """Reads the data as the recipe says, so that a wrong guess is seen at once."""
     try:
-        return _examples(load_corpus(draft.data(), rows=ROWS_READ))
+        examples = _examples(load_corpus(draft.data(), rows=ROWS_READ))
+        return [*examples, *notes_on_unused_columns(draft.data())]
     except UserError as error:
         return [f"The data cannot be read this way yet: {error}"]
 

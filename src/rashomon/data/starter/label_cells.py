@@ -1,6 +1,7 @@
 """What the cells of a label column are: classes, lists, vectors, steps of a scale, or scores."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ MOST_STEPS = 11
 """A longer scale is offered bins, and fractions with more values are scores."""
 
 _SCALE_WORDS = {"rating", "score", "star", "severity", "likert", "grade", "level", "intensity"}
+_MISSING_MARKS = {"-", "--", "?", "skip", "skipped", "unlabeled", "unlabelled"}
 _BIT = r"(?:[01](?:\.0*)?|true|false)"
 
 
@@ -37,14 +39,33 @@ def separator(column: Column) -> str | None:
     cells = column.distinct.head(5000)
     is_list = cells.str.fullmatch(r'(?s)\[.*\]|\{"choices":.*\}')
     most_labels = max(MOST_CLASSES, len(column.cells) // 100)
-    for mark in "," if is_list.any() else ";|,":
+    for mark in "," if is_list.any() else ";|,#":
         joined = cells[cells.str.contains(mark, regex=False) | is_list]
-        names = {name.strip(" []'\"") for cell in joined for name in cell.split(mark)}
+        names = listed_labels(joined, mark)
         # A mark inside one class's name is no separator: the parts must also occur alone.
         occur_alone = len(names & set(column.distinct)) >= len(names) / 2
-        if 0 < len(names) <= most_labels and (is_list.any() or occur_alone):
+        stands_between = joined.str.strip(f" {mark}").str.contains(mark, regex=False).any()  # Not in `C#`.
+        if 0 < len(names) <= most_labels and (is_list.any() or (occur_alone and stands_between)):
             return mark
     return None
+
+
+def listed_labels(cells: Iterable[str], mark: str) -> set[str]:
+    """All the labels that the cells list, with `mark` between them."""
+    return {name.strip(" []'\"") for cell in cells for name in cell.split(mark)}
+
+
+def find_missing_marks(draft: Draft, column: Column) -> None:
+    """Some corpora mark a row that has no label, as SNLI does with `-`, or with -1 beside 0, 1 and 2."""
+    marks: list[str | int] = [cell for cell in column.distinct if cell.casefold() in _MISSING_MARKS]
+    if "+" in column.values:
+        return  # `-` is then its opposite.
+    # Beside only 0 and 1, or beside -2, the number is more likely a step of a scale.
+    if {"-1", "0", "1", "2"} <= column.values and "-2" not in column.values:
+        marks.append(-1)
+    if marks:
+        reason = f"{' and '.join(map(repr, marks))} may be a class, or may mark the rows that have no label"
+        draft.doubt("no_label", reason, [{"no_label": marks}, {"no_label": None}])
 
 
 def settle_numbers(draft: Draft, column: Column, texts: pd.Series) -> None:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from rashomon.data.labels import label_key, numbers
 from rashomon.data.limits import MAX_LABELS
-from rashomon.data.starter.columns import MOST_CLASSES, Column, are_alike
+from rashomon.data.starter.columns import MOST_CLASSES, Column, are_alike, words_of
 from rashomon.data.starter.draft import Draft
-from rashomon.data.starter.label_cells import list_keys, separator, settle_numbers
+from rashomon.data.starter.label_cells import find_missing_marks, list_keys, separator, settle_numbers
 from rashomon.spec.errors import UserError
 
 LABEL_WORDS = {"label", "class", "gold", "choice", "hatespeech"}
@@ -21,6 +21,9 @@ _TASK_WORDS = {"sentiment", "rating", "emotion", "stance", "intent", "polarity"}
 _TASK_NAMES = {"target", "annotation", "accept"}
 """These count only as a whole name: `who_target` is something else."""
 _HINT_WORDS = {"category", "score", "answer", "tag", "topic", "type", "star"}
+_TRUTH_WORDS = {"gold", "true", "correct", "corrected", "human", "final", "majority"}
+_MACHINE_WORDS = {"pred", "predicted", "prediction", "model", "auto", "gpt", "chatgpt", "llm", "bert"}
+_MACHINE_WORDS |= {"suggested", "suggestion", "silver", "pseudo", "weak"}
 
 
 class _Naming(IntEnum):
@@ -32,8 +35,9 @@ class _Naming(IntEnum):
     TASK = 2
     """As `sentiment` does. From here on, the one strongest name settles the matter."""
     LABEL_WORD = 3
-    """As `gold_label` does."""
+    """As `tone_label` does."""
     EXACT = 4
+    """As `label` and `gold_label` do."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,10 @@ def find_labels(
         for key, value in best.keys.items():
             if key not in draft.settled:
                 draft.settle(key, value, best.reason if key == "label" else "guessed from the cells")
-        if list(best.keys) == ["label"] and len(best.columns) == 1 and best.columns[0].is_numeric:
-            settle_numbers(draft, best.columns[0], texts)
+        if list(best.keys) == ["label"] and len(best.columns) == 1:
+            find_missing_marks(draft, best.columns[0])
+            if best.columns[0].is_numeric:
+                settle_numbers(draft, best.columns[0], texts)
     for reading in readings:
         for column in reading.columns:
             free.pop(column.name, None)
@@ -86,11 +92,20 @@ def _naming(column: Column) -> _Naming:
     if column.name.lower() in ("label", "labels"):
         return _Naming.EXACT
     words = [word for word in column.words if word not in ("id", "name", "text")] or [""]
-    if words[-1] in LABEL_WORDS:
-        return _Naming.LABEL_WORD
-    if words[-1] in _TASK_WORDS or " ".join(words) in _TASK_NAMES:
-        return _Naming.TASK
-    return _Naming.HINT if words[-1] in _HINT_WORDS else _Naming.NONE
+    last = words[-1]
+    if last not in LABEL_WORDS | _TASK_WORDS and " ".join(words) not in _TASK_NAMES:
+        return _Naming.HINT if last in _HINT_WORDS else _Naming.NONE
+
+    # A model's guesses are named like labels. So are the answers to a crowd's few test questions.
+    if _MACHINE_WORDS.intersection(words) or column.filled < 0.5:
+        return _Naming.HINT
+    if last == "class":
+        # The word has everyday meanings too, as in `travel_class`, or a shop's `Class Name`.
+        own_words = set(words_of(column.name.rpartition(".")[2])) - {"class", "id", "name"}
+        return _Naming.TASK if own_words <= _TRUTH_WORDS | _TASK_WORDS | _TASK_NAMES else _Naming.HINT
+    if last == "label" and len(words) == 2 and words[0] in _TRUTH_WORDS:
+        return _Naming.EXACT
+    return _Naming.LABEL_WORD if last in LABEL_WORDS else _Naming.TASK
 
 
 def _could_be_labels(column: Column) -> bool:
@@ -209,7 +224,7 @@ def _columns_of_0_and_1(columns: Sequence[Column], table: Mapping[str, Column]) 
     # They may instead be one label among flags such as `is_reply`, or annotators who mostly agree.
     flags = [column for column in columns if column.words[:1] in (["is"], ["has"])]
     has_odd_one = 0 < len(flags) < len(columns) or any(_naming(c) >= _Naming.TASK for c in columns)
-    is_doubtful = not naming and (len(columns) == 2 or has_odd_one or _agree(columns))
+    is_doubtful = _agree(columns) or (not naming and (len(columns) == 2 or has_odd_one))
     return _Reading(keys, used, "these hold only 0 and 1, so a text may have several", naming, is_doubtful)
 
 

@@ -10,7 +10,9 @@ import pandas as pd
 from rashomon.data.labels import label_key
 from rashomon.data.readers import lewidi
 from rashomon.data.readers.files import suffix
+from rashomon.data.readers.headers import Columns
 from rashomon.data.readers.sources import preview
+from rashomon.data.readers.tables import read_table
 from rashomon.data.readers.valueeval import EDITIONS
 from rashomon.data.splits import split_name
 from rashomon.data.starter.columns import (
@@ -25,6 +27,7 @@ from rashomon.data.starter.columns import (
     words_of,
 )
 from rashomon.data.starter.draft import Draft
+from rashomon.data.starter.label_cells import listed_labels, separator
 from rashomon.spec.errors import UserError
 
 ROWS_READ = 200_000
@@ -100,7 +103,12 @@ def _find_missing_header(draft: Draft, columns: Mapping[str, Column]) -> None:
     is_example = False
     for column in columns.values():
         name = re.sub(r" \(\d+\)$", "", column.name)  # The reader numbers a name that it meets again.
-        if column.is_numeric or column.has_few_values:
+        if mark := separator(column):
+            # The first row's combination of labels may never come again, but its labels do.
+            if not listed_labels([name], mark) & listed_labels(column.distinct, mark):
+                return
+            is_example = True
+        elif column.is_numeric or column.has_few_values:
             is_number = Column(name, pd.Series([name], dtype="str")).is_numeric
             is_like_cells = is_number if column.is_numeric else label_key(name) in column.values
             if not is_like_cells:
@@ -111,7 +119,9 @@ def _find_missing_header(draft: Draft, columns: Mapping[str, Column]) -> None:
         elif (column.cells == name).any():
             is_example = True
     if is_example:
-        names = [f"column_{number}" for number in range(1, len(columns) + 1)]
+        # `columns` lacks those whose cell is empty in the first row.
+        width = read_table(file, Columns(others=True, unnamed=True), rows=1).cells.shape[1]
+        names = [f"column_{number}" for number in range(1, width + 1)]
         draft.settle("columns", names, "the first row is an example, so the file has no header")
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from rashomon.data.starter.columns import RATING_WORDS, TEXT_WORDS, VAGUE_PERSON_WORDS, Column, names_people
+from rashomon.data.starter.columns import (
+    MOST_CLASSES,
+    RATING_WORDS,
+    TEXT_WORDS,
+    VAGUE_PERSON_WORDS,
+    Column,
+    names_people,
+)
 from rashomon.data.starter.draft import Choice, Draft
 from rashomon.spec.errors import UserError
 
@@ -13,6 +20,7 @@ MOST_PHRASES = 12
 
 _PAIRS = (
     ("premise", "hypothesis"),
+    ("text", "hypothesis"),
     ("context", "response"),
     ("context", "reply"),
     ("post", "reply"),
@@ -32,13 +40,14 @@ def find_texts(draft: Draft, free: dict[str, Column]) -> pd.Series:
     if not candidates:
         raise UserError(
             f"No column of {draft.training_file} looks like texts. Name that column `text`, in a header of "
-            f"one row. The columns that were found: {list(free)[:20]}."
+            f"one row. If it holds lists of tokens, join them first. The columns: {list(free)[:20]}."
         )
     most = max(len(column.distinct) for column in candidates)
-    # Stock phrases, such as a form's question or a bot's turn, repeat far more than the texts do.
-    varied = [column for column in candidates if len(column.distinct) >= most / 4 and column.filled >= 0.5]
+    varied = [column for column in candidates if _is_varied(column, most)]
     named = [column for column in varied if column.last_word in TEXT_WORDS]
     named = [column for column in named if column.words == ["text"]] or named
+    if len(varied) > 1 and all(column.last_word == "comment" for column in named):
+        named = []  # Beside another text, a comment may as well be the annotator's remark on it.
 
     if chosen := _pair(candidates):
         draft.settle("text", _names(chosen), "their names make them a pair, which the model reads together")
@@ -47,7 +56,7 @@ def find_texts(draft: Draft, free: dict[str, Column]) -> pd.Series:
         draft.settle("text", chosen[0].name, "guessed from its name")
     elif len(varied) == 1:
         chosen = varied
-        draft.settle("text", chosen[0].name, "guessed from its long and varied cells")
+        draft.settle("text", chosen[0].name, "guessed from its varied cells")
     else:
         chosen = varied or candidates
         by_variety = sorted(chosen, key=lambda column: -len(column.distinct))
@@ -59,6 +68,16 @@ def find_texts(draft: Draft, free: dict[str, Column]) -> pd.Series:
         del free[column.name]
     table = pd.DataFrame({column.name: column.cells for column in chosen})
     return table.groupby(list(table), sort=False).ngroup()
+
+
+def _is_varied(column: Column, most_distinct: int) -> bool:
+    """Stock phrases, such as a form's question or a bot's turn, repeat far more than the texts do.
+
+    But texts repeat too, once for each rating, while the reasons that annotators give for them do not.
+    """
+    enough = MOST_PHRASES if column.last_word in TEXT_WORDS else MOST_CLASSES
+    varies = len(column.distinct) > enough or len(column.distinct) >= most_distinct / 4
+    return varies and column.filled >= 0.5
 
 
 def text_candidates(columns: Iterable[Column]) -> list[Column]:
@@ -81,9 +100,10 @@ def text_candidates(columns: Iterable[Column]) -> list[Column]:
 def _single_words(columns: Iterable[Column]) -> list[Column]:
     """Where no column reads like sentences, the texts may be words or names."""
     columns = [column for column in columns if not column.is_bookkeeping]
-    words = [column for column in columns if column.distinct.str.match(r"[-\d]").mean() < 0.5]
+    no_word = r"[-\d[{]|\S+@\S+$"  # A number, a list, an object or an email address.
+    words = [column for column in columns if column.distinct.str.match(no_word).mean() < 0.5]
     most = max((len(column.distinct) for column in words), default=0)
-    return [column for column in words if len(column.distinct) > max(1, most / 2)]
+    return [column for column in words if len(column.distinct) > max(MOST_PHRASES, most / 2)]
 
 
 def _pair(candidates: Sequence[Column]) -> list[Column]:

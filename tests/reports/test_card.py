@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 from markdown_it import MarkdownIt
 from simulated import simulated_group
@@ -44,8 +45,8 @@ def test_a_short_card_that_would_not_fit_keeps_the_models_settings_and_says_what
 
 
 def test_only_a_personalized_model_speaks_of_unknown_annotators():
-    assert "unseen_annotator" in card(TRAINED | {"model.architecture": "user_id"})
-    assert "unseen_annotator" not in card()
+    assert "unseen_annotator" in model_card(replace(facts(), is_personalized=True), "politeness")
+    assert "unseen_annotator" not in card(TRAINED | {"model.architecture": "an_extension"})
 
 
 def test_an_imported_version_is_not_said_to_be_servable():

@@ -1,6 +1,7 @@
 """A finished seed group as a model version, and as the UI shows it: its page, its name and its card."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rashomon.reports import descriptions
@@ -35,6 +36,7 @@ def register_trained(
 
     best = best_seed(manifest)
     card = card_of(manifest, setup.corpus, best.seed, warnings)
+    card = replace(card, is_personalized=bool(setup.pretrained.config.annotators))
     whole_card = model_card(card, name)
     run.log_text(CARD_FILE, whole_card)
     model_id = log_checked_model(run, best, setup, recipe, encoder, whole_card)

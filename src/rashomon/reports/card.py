@@ -35,6 +35,8 @@ class Card:
     seed_metrics: Mapping[int, Mapping[str, float]]
     served_seed: int | None = None
     warnings: Sequence[str] = ()
+    is_personalized: bool = False
+    """Whether the registered model reads the annotator."""
 
     @property
     def task(self) -> Task:
@@ -60,7 +62,7 @@ def model_card(card: Card, name: str) -> str:
         card=card,
         literal=literal,
         introduction=_introduction(card),
-        personalized=card.recipe.get("model.architecture", "baseline") != "baseline",
+        personalized=card.is_personalized,
         scores=_scores(card, list(card.task.metrics.values())),
         splits=text.markdown_table(["Split", "Rows", "Texts", "Annotators", "Fingerprint"], splits),
         settings="" if card.is_imported else text.markdown_table(["Key", "Value"], settings),

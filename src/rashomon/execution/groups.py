@@ -9,7 +9,7 @@ import numpy as np
 
 from rashomon.data.upsampling import upsampled_rows
 from rashomon.execution.group_runs import log_end, log_start, name_apart, spelled_out
-from rashomon.execution.kept_weights import claim_checkpoints, discard_weights
+from rashomon.execution.kept_weights import claim_checkpoints, discard_weights, remove_checkpoints
 from rashomon.execution.keys import effect
 from rashomon.execution.pool import Job, Progress
 from rashomon.execution.progress import showing_progress
@@ -17,7 +17,6 @@ from rashomon.execution.registration import card_of, present, register_trained
 from rashomon.execution.seeds import (
     SeedsJob,
     finished_seeds,
-    remove_checkpoints,
     write_off_damaged_seeds,
 )
 from rashomon.execution.workbench import Workbench

@@ -66,6 +66,10 @@ def claim_checkpoints(run: Run) -> None:
     _write(checkpoint_folder(run) / STORE_FILE, digest(run.store.uri).encode())
 
 
+def remove_checkpoints(run: Run) -> None:
+    shutil.rmtree(checkpoint_folder(run), ignore_errors=True)
+
+
 def remove_orphaned_checkpoints(store: Store) -> None:
     """Remove what killed commands left for runs that have since been deleted or finished."""
     for folder in (state_folder() / "checkpoints").glob("?" * 32):

@@ -1,7 +1,6 @@
 """The job that trains some of a group's seeds and logs each as a child run. It may run on any worker."""
 
 import logging
-import shutil
 from collections import defaultdict, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -167,10 +166,6 @@ def write_off_damaged_seeds(group: Run, corpus: Corpus, headline: Metric, needs_
         log.warning("Run %s has lost some of its files, so its seed is trained again.", run.id)
         run.tag(error="Some of its files were deleted, so the seed was trained again.")
         run.set_status("FAILED")
-
-
-def remove_checkpoints(run: Run) -> None:
-    shutil.rmtree(checkpoint_folder(run), ignore_errors=True)
 
 
 def recipe_params(recipe: Recipe) -> dict[str, Any]:

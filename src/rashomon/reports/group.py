@@ -8,7 +8,7 @@ from bokeh.plotting import figure
 from bokeh.transform import transform
 
 from rashomon.comparison.maps import data_map
-from rashomon.comparison.seed_scores import is_scored, task_of
+from rashomon.comparison.seed_scores import is_scored, seed_scores, task_of
 from rashomon.data.seen import seen_share
 from rashomon.reports import plots, text
 from rashomon.reports.statements import seen_caution
@@ -68,7 +68,7 @@ def _held_out(group: SeedGroup, split: str) -> dict[str, object]:
     task = task_of(group)
     headline = task.headline
     answers = [Answers.on(group.corpus.splits[split], seed.predictions[split]) for seed in group.seeds]
-    scores = [task.score(of_seed, [headline])[headline.name] for of_seed in answers]
+    scores = seed_scores(group, split, headline.name)
     gold = task.present(answers[0].targets).astype(float)  # (rows, labels)
     # The share of seeds that gave each label, so that every count below is a mean over seeds.
     given = np.mean([task.present(of_seed.decisions) for of_seed in answers], axis=0)

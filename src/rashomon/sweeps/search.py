@@ -10,9 +10,9 @@ from dataclasses import replace
 from optuna.distributions import distribution_to_json
 
 from rashomon.execution import groups
+from rashomon.execution.kept_weights import remove_checkpoints
 from rashomon.execution.keys import effect, training_key
 from rashomon.execution.pool import Job, Progress
-from rashomon.execution.seeds import remove_checkpoints
 from rashomon.execution.workbench import Workbench
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Recipe, digest

@@ -13,6 +13,7 @@ from contextlib import chdir, closing, suppress
 from pathlib import Path
 from unittest.mock import patch
 
+import pandas as pd
 from tiny import CUES, WORDS, ratings
 
 import rashomon
@@ -24,6 +25,59 @@ RECIPE = """data: {path: ratings.csv, annotator: annotator}
 model: {encoder: encoder}
 train: {seeds: 2, epochs: 2, batch_size: 16, learning_rate: 2e-2, precision: fp32}
 """
+SCALE_RECIPE = """data:
+  path: pairs.csv
+  text: [question, answer]
+  annotator: annotator
+  ordinal: true
+  slices: [topic]
+  split: new_annotators
+model: {encoder: "models:/tone/1", architecture: personal}
+train: {seeds: 1, epochs: 1, batch_size: 16, learning_rate: 2e-2, precision: fp32}
+"""
+
+
+def store_classifiers() -> dict:
+    """Two versions that have each been the champion, and their comparison."""
+    rashomon.train("recipe.yaml", register="tone")
+    rashomon.train("recipe.yaml", register="tone", overrides={"model.architecture": "user_identifier"})
+    for number in (1, 2):
+        rashomon.promote(f"tone/{number}", override="a fixture")
+    comparison = rashomon.compare("tone/1", "tone/2").comparison
+    rashomon.predict("tone/2", "ratings.csv", out="predicted.csv")
+    return {
+        "f1": [comparison.metrics["f1"].a, comparison.metrics["f1"].b],
+        "confidence_change": comparison.maps.examples["confidence_change"].tolist(),
+    }
+
+
+def store_scale() -> dict:
+    """Ordinal labels on pairs of texts, with a slice and new annotators, and an imported table of labels."""
+    rows = [
+        {
+            "question": WORDS[text],
+            "answer": CUES[text % 3],
+            "topic": "ab"[text % 2],
+            "annotator": f"a{person}",
+            "label": 1 + text % 3 + person % 2,
+        }
+        for text in range(40)
+        for person in range(10)
+    ]
+    pd.DataFrame(rows).to_csv("pairs.csv", index=False)
+    Path("scale.yaml").write_text(SCALE_RECIPE)
+    trained = rashomon.train("scale.yaml", register="scale")
+    rashomon.predict("scale/1", "pairs.csv", out="predicted-pairs.csv")
+    rashomon.export("scale/1", to="splits", out="splits")
+    pd.read_csv("splits/test.csv")[["id"]].assign(prediction=2).to_csv("always-2.csv", index=False)
+    rashomon.import_runs("always-2.csv", like="scale/1", register="guess")
+    return {"absolute_distance": trained.metrics["test/absolute_distance"]}
+
+
+def store_interrupted_seed() -> None:
+    stop = patch.object(loop._Fit, "finish", side_effect=KeyboardInterrupt)
+    with stop, patch.object(checkpoints, "SHARE_OF_TIME", 1e9), suppress(KeyboardInterrupt):
+        rashomon.train("recipe.yaml", seeds=1)
 
 
 def fill() -> None:
@@ -31,21 +85,9 @@ def fill() -> None:
     write_encoder(Path("encoder"), "bert", [*WORDS, *CUES], max_position_embeddings=64, **size)
     ratings(240).to_csv("ratings.csv", index=False)
     Path("recipe.yaml").write_text(RECIPE)
-    rashomon.train("recipe.yaml", register="tone")
-    swept = rashomon.sweep("recipe.yaml", trials=2)
-    rashomon.train("recipe.yaml", register="tone", overrides={"model.architecture": "user_identifier"})
-    for number in (1, 2):
-        rashomon.promote(f"tone/{number}", override="a fixture")
-    comparison = rashomon.compare("tone/1", "tone/2").comparison
-    rashomon.predict("tone/2", "ratings.csv", out="predicted.csv")
-    stop = patch.object(loop._Fit, "finish", side_effect=KeyboardInterrupt)
-    with stop, patch.object(checkpoints, "SHARE_OF_TIME", 1e9), suppress(KeyboardInterrupt):
-        rashomon.train("recipe.yaml", seeds=1)
-    expected = {
-        "f1": [comparison.metrics["f1"].a, comparison.metrics["f1"].b],
-        "confidence_change": comparison.maps.examples["confidence_change"].tolist(),
-        "trials": [trial.run_id for trial in swept.trials],
-    }
+    expected = store_classifiers() | store_scale()
+    expected["trials"] = [trial.run_id for trial in rashomon.sweep("recipe.yaml", trials=2).trials]
+    store_interrupted_seed()
     Path("expected.json").write_text(json.dumps(expected))
 
 
@@ -58,9 +100,11 @@ if __name__ == "__main__":
         with closing(sqlite3.connect("mlflow.db", isolation_level=None)) as database:
             database.execute("update tags set value = 'somewhere 1 0.0' where key = 'rashomon.process'")
             database.execute("vacuum")
-        # Reports are output, never read back; and a model's copy of the code is not what opens it here.
-        for unread in (*Path().rglob("*.html"), *Path().glob("mlruns/**/code"), Path("state/locks")):
-            shutil.rmtree(unread) if unread.is_dir() else unread.unlink()
+        # Pages are output, and never read back. Nor is a claim, which names the place where the store was.
+        unread = [*Path().rglob("*.html"), *Path().glob("state/checkpoints/*/store"), Path("state/locks")]
+        # A model's copy of the code is most of the size, and is not what opens the model here.
+        for path in [*unread, *Path().glob("mlruns/**/code")]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
         with tarfile.open(archive, "x:xz") as file:
             file.add(".")
     shutil.rmtree(FOLDER)

@@ -21,7 +21,7 @@ from rashomon.statistics.annotators import annotator_tests, q_values
 from rashomon.statistics.maps import doubtful_labels
 from rashomon.statistics.paper import paper_test
 from rashomon.statistics.variance import Measurement
-from rashomon.statistics.verdict import MIN_SEEDS, advise, directions, t_tests
+from rashomon.statistics.verdict import MIN_SEEDS, advise, directions, may_be_lucky_seeds, t_tests
 
 ALPHA = 0.05
 ROWS_AT_A_TIME = 50_000
@@ -44,6 +44,14 @@ def verdicts_of(world: World, batches: list[Measurement]) -> tuple[np.ndarray, n
     return directions(differences, p_values, ALPHA, world.sign), ~np.isnan(p_values)
 
 
+def plainly_better(world: World, batches: list[Measurement]) -> float:
+    """The share of verdicts that are `better` with no caution that there are too few seeds."""
+    found, _ = verdicts_of(world, batches)
+    p_values = np.concatenate([t_tests(batch).p_values for batch in batches])
+    cautioned = np.array([may_be_lucky_seeds(p_value, len(batches[0].b), ALPHA) for p_value in p_values])
+    return float(np.mean((found > 0) & ~cautioned))
+
+
 def paper_says_better(world: World, batches: list[Measurement]) -> float:
     a = np.hstack([batch.a for batch in batches]).T[:PAPER_COMPARISONS]
     b = np.hstack([batch.b for batch in batches]).T[:PAPER_COMPARISONS]
@@ -58,11 +66,12 @@ def verdicts(comparisons: int) -> str:
         count = comparisons // 3 if world.gain else comparisons
         batches = simulate(world, count, number)
         found, tested = verdicts_of(world, batches)
-        shares = [np.mean(found > 0), np.mean(found < 0), np.mean(~tested)]
+        shares = [np.mean(found > 0), plainly_better(world, batches), np.mean(found < 0), np.mean(~tested)]
         if world.texts >= 1000:
             shares.append(paper_says_better(world, batches))
         rows.append([world.name, count, *(f"{share:.1%}" for share in shares)])
-    headers = ["Truth", "Comparisons", "`better`", "`worse`", "Too little data", "Paper's test: better"]
+    headers = ["Truth", "Comparisons", "`better`", "With no caution", "`worse`", "Too little data"]
+    headers.append("Paper's test: better")
     return tabulate(rows, headers, "github")
 
 

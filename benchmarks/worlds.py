@@ -177,6 +177,8 @@ EQUAL_WORLDS = (
         for metric in ("error_rate", "absolute_distance", "manhattan", "wasserstein")
     ),
     World("Skewed seeds for B alone", seed_noise=0.2, skewed="b"),
+    World("Likewise, against one run", seed_noise=0.2, skewed="b", one_run="a"),
+    World("Likewise, with 20 seeds", seed_noise=0.2, skewed="b", one_run="a", seeds=20),
 )
 GAINS = (
     World("B gains 0.5 points; 1,000 texts, 10 seeds", gain=0.005, texts=1000, seeds=10),
@@ -199,6 +201,16 @@ class People:
     recall_b: tuple[float, float] = (0.75, 0.75)
     """How often a model is right about a text that they did not mark, and about one that they did."""
 
+    @property
+    def gain(self) -> float:
+        """In macro F1 on endless texts, to the nearest point."""
+        return round(self._macro_f1(self.recall_b) - self._macro_f1(self.recall_a), 2)
+
+    def _macro_f1(self, recalls: tuple[float, float]) -> float:
+        hits = np.array([1 - self.hate, self.hate]) * recalls
+        mistakes = 1 - hits.sum()
+        return float(np.mean(2 * hits / (2 * hits + mistakes)))
+
 
 @dataclass(frozen=True)
 class Crowd:
@@ -211,7 +223,7 @@ class Crowd:
     @property
     def truth(self) -> np.ndarray:
         """For each annotator: 1 if B is truly better, -1 if it is worse, and otherwise 0."""
-        signs = [np.sign(sum(kind.recall_b) - sum(kind.recall_a)) for kind in self.kinds]
+        signs = [np.sign(kind.gain) for kind in self.kinds]
         return np.repeat(signs, [kind.count for kind in self.kinds])
 
     def measure(self, rng: np.random.Generator) -> Measurement:
@@ -241,6 +253,9 @@ class Crowd:
 
 
 FINDS_HATE = (0.95, 0.7)
+PRECISE = (0.98, 0.4)
+FINDS_MORE = (0.797, 0.9)
+"""For people who mark 15% of the texts, these two have the same macro F1."""
 CROWDS = (
     Crowd("No change; 100 people with 10 ratings", (People(100, 10),)),
     Crowd("No change; 50 people with 60 ratings", (People(50, 60),)),
@@ -261,6 +276,15 @@ CROWDS = (
     Crowd(
         "B stops finding hate for 10 of 30 people, who mark 8% of 150",
         (People(10, 150, 0.08, FINDS_HATE, (0.999, 0.001)), People(20, 150)),
+    ),
+    Crowd(
+        "Equal F1, but A is precise and B finds more; 50 people who mark 15% of 30",
+        (People(50, 30, 0.15, PRECISE, FINDS_MORE),),
+    ),
+    Crowd("Likewise, of 60", (People(50, 60, 0.15, PRECISE, FINDS_MORE),)),
+    Crowd(
+        "No change; 10 people who mark 8% of 60, among 40 who mark 40%",
+        (People(10, 60, 0.08, FINDS_HATE, FINDS_HATE), People(40, 60, 0.4, FINDS_HATE, FINDS_HATE)),
     ),
 )
 

@@ -105,8 +105,14 @@ def test_examples_that_b_fixed_or_broke_are_ranked_by_how_many_seeds_agree():
         ["test 2", ("fine",), ("hate",), 0, 1, ("hate",), (), 1],
         ["test 1", ("hate",), ("fine",), 0.75, 0, (), ("hate",), 0.75],
         ["test 0", ("fine",), ("fine",), 1, 1, (), (), 0],
-        ["test 3", ("fine",), ("fine",), 0.5, 1, (), (), 0],
+        ["test 3", ("hate",), ("fine",), 0.5, 1, (), (), 0],
     ]
+
+
+def test_a_tie_between_seeds_favours_no_class():
+    test = split("test", "", one_hot([0, 1]))
+    torn = model("a", test, one_hot([[1, 0], [0, 1], [0, 1], [1, 0]]))
+    assert compare_groups(torn, torn).held_out["prediction_a"].tolist() == [("hate",), ("fine",)]
 
 
 def test_with_several_labels_one_example_can_be_both_fixed_and_broken():

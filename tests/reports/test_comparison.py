@@ -1,4 +1,5 @@
 import json
+import statistics
 from dataclasses import replace
 
 import numpy as np
@@ -67,8 +68,9 @@ def test_the_held_out_file_has_each_rows_answers_and_the_share_of_seeds_that_are
     found = found.set_index("id").loc[split.rows["id"]]
     gold = split.targets.argmax(axis=1)
     votes = np.mean([seed.predictions["test"].decisions for seed in comparison.b.seeds], axis=0)
+    by_seed = np.array([seed.predictions["test"].decisions.argmax(axis=1) for seed in comparison.b.seeds])
     assert found["labels"].tolist() == names[gold].tolist()
-    assert found["prediction_b"].tolist() == names[votes.argmax(axis=1)].tolist()
+    assert found["prediction_b"].tolist() == [statistics.mode(row) for row in names[by_seed].T]
     np.testing.assert_allclose(found["correct_b"], votes[np.arange(len(gold)), gold], atol=1e-6)
     assert "'=1+1" in set(found["text"])
 

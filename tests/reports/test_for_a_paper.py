@@ -112,6 +112,7 @@ def test_the_methods_paragraph_gives_the_real_settings_and_what_b_changes(compar
         "a batch size of 8",
         "m/2 was trained in the same way, but with the user_id architecture; a batch size of 16.",
         "6 runs, with seeds 42 to 47",
+        "We scored macro F1",
         "50% of them texts seen in training",
     ):
         assert words in paragraph
@@ -121,3 +122,7 @@ def test_the_methods_paragraph_claims_no_training_or_test_that_did_not_happen(co
     paragraph = methods_paragraph(compared(seeds=2, recipe={}, maps=False))
     assert "m/2 was trained elsewhere" in paragraph and "too few seeds or texts" in paragraph
     assert not any(words in paragraph for words in ("AdamW", "t test", "Data maps"))
+
+    single_runs = methods_paragraph(replace(compared(seeds=1, maps=False), slices={}))
+    assert "jackknife variance over held-out texts" in single_runs
+    assert not any(words in single_runs for words in ("over seeds", "slices"))

@@ -82,6 +82,32 @@ def test_an_inconclusive_verdict_says_what_would_settle_it(win, needs, advice):
     )
 
 
+@pytest.mark.parametrize(
+    ("p_value", "difference", "seeds_b", "winner"),
+    [
+        (0.03, 0.1, 5, "5 seeds of m/2"),
+        (0.03, -0.1, 5, "10 seeds of m/1"),
+        (0.005, 0.1, 5, None),
+        (0.06, 0.1, 5, None),
+        (0.03, 0.1, 20, None),
+        (0.03, 0.1, 1, None),
+    ],
+)
+def test_a_narrow_win_on_few_seeds_says_that_they_are_too_few(win, p_value, difference, seeds_b, winner):
+    found = replace(win.headline, verdict_p_holm=p_value, difference=difference, b=(0.5,) * seeds_b)
+    said = summary(replace(win, metrics={"f1": found}))
+    assert f"{winner} are too few to rule out" in said if winner else "too few" not in said
+
+
+def test_annotators_without_a_verdict_are_not_passed_off_as_unharmed(win):
+    people = win.annotators[:4].assign(
+        verdict="inconclusive", score_change=[-0.2, 0, 0.1, 0.3], score_detectable=[0.1, 0.4, 0.5, 0.9]
+    )
+    sentence = findings.for_whom(replace(win, annotators=people))
+    assert "worse for none" in sentence and "improves for 2 and worsens for 1" in sentence
+    assert "less than 45.00 points could go unnoticed" in sentence
+
+
 def test_what_was_not_tested_is_not_called_significant(compared):
     comparison = compared(seeds=2, maps=False)
     sentences = [findings.who_loses(comparison), findings.label_verdicts(comparison)]

@@ -115,3 +115,12 @@ def test_unequal_steps_get_a_column_and_a_control_its_verdict():
     assert [cells_of(markdown.splitlines()[line])[2] for line in (0, 2, 3)] == ["steps", "400", "1,200"]
     assert "upsampled is not shown to be better or worse than longer" in markdown
     assert "+3.40 points" in markdown
+
+
+@pytest.mark.parametrize(("p_value", "is_named"), [(0.04, True), (0.001, False)])
+def test_the_caption_names_a_row_whose_mark_could_come_from_lucky_seeds(p_value, is_named):
+    scores = (0.60, 0.61, 0.62, 0.63)
+    narrow = replace(difference("better"), b=scores, verdict_p_holm=p_value)
+    cells = {("plain", "", "f1"): cell(0.5), ("wide", "", "f1"): StudyCell(scores, narrow)}
+    table = study_tables(["plain", "wide"], [""], "plain", cells, "test")["table.md"]
+    assert ("For wide, a mark is near the line" in table) == is_named

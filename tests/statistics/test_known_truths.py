@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.simulation import annotator_findings, simulate, verdicts_of
-from benchmarks.worlds import Calibrated, Crowd, People, World, noisy_labels
+from benchmarks.simulation import annotator_findings, plainly_better, simulate, verdicts_of
+from benchmarks.worlds import FINDS_MORE, PRECISE, Calibrated, Crowd, People, World, noisy_labels
 from rashomon.statistics.annotators import annotator_tests, q_values
 from rashomon.statistics.maps import doubtful_labels
 
@@ -21,6 +21,13 @@ from rashomon.statistics.maps import doubtful_labels
 def test_equal_models_are_told_apart_about_one_time_in_twenty(world):
     found, _ = verdicts_of(world, simulate(world, 1000, seed=0))
     assert 0.02 < np.mean(found != 0) < 0.07
+
+
+def test_seeds_that_miss_a_recipes_failed_runs_seldom_win_without_a_caution():
+    world = World("skewed", texts=50, seed_noise=0.5, skewed="b")
+    batches = simulate(world, 1000, seed=0)
+    assert np.mean(verdicts_of(world, batches)[0] > 0) > 0.035
+    assert plainly_better(world, batches) <= 0.035
 
 
 def test_a_model_is_not_called_better_calibrated_only_because_it_is_surer():
@@ -42,6 +49,13 @@ def test_a_large_gain_on_ten_ratings_is_found_for_many_and_rarely_for_the_wrong_
     rng = np.random.default_rng(0)
     false, power = np.mean([annotator_findings(crowd, rng) for _ in range(20)], axis=0)
     assert false <= 0.05 and power > 0.45
+
+
+def test_trading_precision_for_recall_at_equal_f1_seldom_makes_anybody_a_winner_or_loser():
+    crowd = Crowd("", (People(50, 30, 0.15, PRECISE, FINDS_MORE),))
+    rng = np.random.default_rng(1)
+    assert not crowd.truth.any()
+    assert np.mean([annotator_findings(crowd, rng)[0] for _ in range(80)]) <= 0.05
 
 
 def test_planted_wrong_labels_are_found_in_the_commonest_class_as_in_the_rarest():

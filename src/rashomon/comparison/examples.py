@@ -29,8 +29,8 @@ def held_out_examples(held_out: HeldOut, slice_values: pd.DataFrame) -> pd.DataF
 
     table = held_out.rows[["id", "text", "context", "annotator", "seen"]].assign(
         labels=label_names(gold, task.scored_labels),
-        prediction_a=label_names(_commonest_answer(task, votes_a), task.scored_labels),
-        prediction_b=label_names(_commonest_answer(task, votes_b), task.scored_labels),
+        prediction_a=label_names(_commonest_answer(task, held_out.a, votes_a), task.scored_labels),
+        prediction_b=label_names(_commonest_answer(task, held_out.b, votes_b), task.scored_labels),
         correct_a=correct_a,
         correct_b=correct_b,
         fixed=label_names(fixed, task.scored_labels),
@@ -59,7 +59,15 @@ def _votes(task: Task, seeds: Sequence[Answers], gold: np.ndarray) -> tuple[np.n
     return votes / len(seeds), correct / len(seeds)
 
 
-def _commonest_answer(task: Task, votes: np.ndarray) -> np.ndarray:
+def _commonest_answer(task: Task, seeds: Sequence[Answers], votes: np.ndarray) -> np.ndarray:
     if task.has_thresholds:
         return votes > 0.5
-    return np.arange(votes.shape[1]) == votes.argmax(axis=1, keepdims=True)
+
+    # A tie goes to the earliest seed's answer. Giving it to the first class would inflate its counts.
+    is_commonest = votes == votes.max(axis=1, keepdims=True)
+    answer = np.zeros(votes.shape, bool)
+    for answers in reversed(seeds):
+        predicted = task.present(answers.decisions)
+        is_among_them = (predicted & is_commonest).any(axis=1)
+        answer[is_among_them] = predicted[is_among_them]
+    return answer

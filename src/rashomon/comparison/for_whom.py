@@ -53,6 +53,7 @@ def annotator_scores(held_out: HeldOut, alpha: float) -> pd.DataFrame | None:
             "score_high": intervals[:, 1],
             "score_p": tests.p_values,
             "score_q": q,
+            "score_detectable": tests.detectable(alpha),
             "verdict": [VERDICTS[way] for way in directions(tests.difference, q, alpha, sign)],
         }
     )

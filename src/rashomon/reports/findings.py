@@ -66,6 +66,11 @@ def slice_verdicts(comparison: Comparison) -> str | None:
     return _verdicts(slices, "slice", comparison.b.name)
 
 
+def for_whom(comparison: Comparison) -> str | None:
+    """Who is shown to gain or lose, and what can be said of all the others."""
+    return " ".join(filter(None, [who_loses(comparison), _unsettled_annotators(comparison)])) or None
+
+
 def who_loses(comparison: Comparison) -> str | None:
     """How many annotators were tested, and those with the strongest evidence of a loss."""
     annotators, headline = comparison.annotators, comparison.headline
@@ -133,6 +138,28 @@ def verdict_word(found: Difference) -> str:
 def has_several_labels(comparison: Comparison) -> bool:
     """Whether an example may have several labels, or none."""
     return comparison.b.corpus.task not in ONE_CLASS_KINDS
+
+
+def _unsettled_annotators(comparison: Comparison) -> str | None:
+    """Without this, "worse for none" reads as if nobody lost, when few have ratings enough to show a loss."""
+    annotators, headline = comparison.annotators, comparison.headline
+    if annotators is None or headline is None:
+        return None
+    tested = annotators[annotators["score_p"].notna()]
+    unsettled = tested[tested["verdict"] == "inconclusive"]
+    if len(unsettled) < 2 or not unsettled["score_change"].any():
+        return None
+
+    gains = unsettled["score_change"] * (1 if headline.higher_is_better else -1)
+    detectable = unsettled["score_detectable"].median()
+    unnoticed = f"a change of less than {text.change(detectable, headline.unit, sign='')}"
+    if headline.unit == "percent" and detectable >= 1:
+        unnoticed = "any change"
+    return (
+        f"Of the {len(unsettled):,} whose result is inconclusive, the score improves for "
+        f"{(gains > 0).sum():,} and worsens for {(gains < 0).sum():,}. For half of them, {unnoticed} could "
+        "go unnoticed, so some may truly gain or lose."
+    )
 
 
 def _rule_scores(comparison: Comparison) -> dict[TrivialRule, float]:

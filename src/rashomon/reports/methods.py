@@ -39,13 +39,15 @@ def score_table(comparison: Comparison, language: Language) -> str:
         )
 
     a, b = comparison.a, comparison.b
+    is_over_seeds = len(a.seeds) > 1 or len(b.seeds) > 1
+    noise = "both seeds and texts" if is_over_seeds else "texts"
     caption = [
         f"Scores on the {comparison.split} split, over {statements.rests_on(comparison.basis)}: the mean and "
         f"standard deviation over {counted(len(a.seeds), 'seed')} of {a.name} "
         f"and {len(b.seeds)} of {b.name}.",
-        "Intervals and p values count the variance of both seeds and texts. Below the first row, p values "
+        f"Intervals and p values count the variance of {noise}. Below the first row, p values "
         "are Holm-adjusted. Significant differences are bold.",
-        statements.one_run_caution(comparison.headline, a.name, b.name),
+        *statements.seed_cautions(comparison.headline, comparison.alpha, a.name, b.name),
         statements.collapse_note(a, comparison.profile_a.collapses, str(comparison.split)),
         statements.collapse_note(b, comparison.profile_b.collapses, str(comparison.split)),
         findings.trivial_scores(comparison),
@@ -182,25 +184,40 @@ def _upsampling(recipe: Mapping[str, Any]) -> str | None:
     return f"{factor} copies of each training example that has {labels}"
 
 
+def _metric_in_words(comparison: Comparison) -> str:
+    """A paper must say which F1 it reports."""
+    if comparison.metric != "f1":
+        return comparison.metric
+    if findings.has_several_labels(comparison):
+        return "F1, as the harmonic mean of macro precision and macro recall,"
+    return "macro F1"
+
+
 def _testing(comparison: Comparison) -> list[str]:
     headline, basis = comparison.headline, comparison.basis
     if headline is None or basis is None:
         return []
-    sentences = [
-        f"We scored {comparison.metric} on the {comparison.split} split, over {statements.rests_on(basis)}."
-    ]
+    metric = _metric_in_words(comparison)
+    sentences = [f"We scored {metric} on the {comparison.split} split, over {statements.rests_on(basis)}."]
     if headline.untested:
         return [*sentences, "There were too few seeds or texts to test the difference."]
 
     sentences.append(
         f"We tested the difference with a two-sided t test at a level of {comparison.alpha:g}, using "
-        "Satterthwaite's degrees of freedom. Its variance adds each model's variance over seeds to the "
-        "jackknife variance over held-out texts, so it asks whether both other seeds and other texts would "
-        "agree. Holm's correction was applied across the other metrics, across labels, and across the "
-        "slices of each column."
+        "Satterthwaite's degrees of freedom."
     )
-    if caution := statements.one_run_caution(headline, comparison.a.name, comparison.b.name):
-        sentences.append(caution)
+    parts = [
+        f"the variance of {group.name}'s mean over seeds"
+        for group in (comparison.a, comparison.b)
+        if len(group.seeds) > 1
+    ]
+    parts += ["the jackknife variance over held-out texts", "the squared small-sample bias of the difference"]
+    sentences.append(f"Its variance is the sum of {text.listing(parts)}.")
+    families = ["the other metrics", "the labels"]
+    if comparison.slices:
+        families.append("the slices of each column")
+    sentences.append(f"Holm's correction was applied separately to {text.listing(families)}.")
+    sentences += statements.seed_cautions(headline, comparison.alpha, comparison.a.name, comparison.b.name)
     if headline.paper.test in _PAPERS_TESTS and headline.paper.p_value is not None:
         test = _PAPERS_TESTS[headline.paper.test]
         sentences.append(f"Over seeds alone, {test} gives {text.p_clause(headline.paper.p_value)}.")

@@ -18,7 +18,7 @@ from rashomon.spec.comparison import (
     Verdict,
 )
 from rashomon.spec.records import SeedGroup
-from rashomon.statistics.verdict import MIN_SEEDS
+from rashomon.statistics.verdict import AMPLE_SEEDS, MIN_SEEDS, may_be_lucky_seeds
 
 UNEQUAL_TIME = 2
 """From this ratio on, the headline names a difference in training time."""
@@ -71,7 +71,7 @@ def headline(comparison: Comparison) -> Headline:
     assert found is not None and comparison.basis is not None
     direction = "" if found.higher_is_better else " (lower is better)"
     scope = f"on {comparison.split} {comparison.metric}{direction}, over {rests_on(comparison.basis)}"
-    cautions = [what_would_settle(found), one_run_caution(found, a, b), _unequal_training(comparison)]
+    cautions = [*_cautions(found, comparison.alpha, a, b), _unequal_training(comparison)]
     return Headline(
         claim=f"{_claim(found.verdict, a, b)} {scope}",
         grounds=_grounds(found, comparison.alpha),
@@ -86,7 +86,7 @@ def summary(comparison: Comparison) -> str:
 
 def notes(comparison: Comparison) -> list[str]:
     """What else a reader must know, a sentence or two each."""
-    found = [*score_notes(comparison), findings.who_loses(comparison), *map_notes(comparison)]
+    found = [*score_notes(comparison), findings.for_whom(comparison), *map_notes(comparison)]
     return list(filter(None, found))
 
 
@@ -113,7 +113,7 @@ def mismatches(comparison: Comparison) -> list[str]:
 
 def statement(found: Difference, alpha: float, a: str = "A", b: str = "B") -> str:
     """The verdict on one score, such as a label's F1."""
-    cautions = filter(None, [what_would_settle(found), one_run_caution(found, a, b)])
+    cautions = _cautions(found, alpha, a, b)
     return str(Headline(_claim(found.verdict, a, b), _grounds(found, alpha), tuple(cautions)))
 
 
@@ -154,6 +154,11 @@ def what_would_settle(found: Difference) -> str | None:
     return f"About {joined} would settle a difference of this size."
 
 
+def seed_cautions(found: Difference, alpha: float, a: str, b: str) -> list[str]:
+    """What the seeds at hand cannot show."""
+    return list(filter(None, [lucky_seeds_caution(found, alpha, a, b), one_run_caution(found, a, b)]))
+
+
 def one_run_caution(found: Difference, a: str, b: str) -> str | None:
     if found.untested:
         return None
@@ -163,6 +168,18 @@ def one_run_caution(found: Difference, a: str, b: str) -> str | None:
         if len(scores) == 1:
             return f"{name} has one run, so this is about that run: other seeds may differ."
     return None
+
+
+def lucky_seeds_caution(found: Difference, alpha: float, a: str, b: str) -> str | None:
+    if found.verdict_p_holm is None:
+        return None
+    winner, scores = (b, found.b) if found.gain > 0 else (a, found.a)
+    if not may_be_lucky_seeds(found.verdict_p_holm, len(scores), alpha):
+        return None
+    return (
+        f"This is near the line, and {len(scores)} seeds of {winner} are too few to rule out rare failed "
+        f"runs that would undo its lead. That takes about {AMPLE_SEEDS}."
+    )
 
 
 def score_notes(comparison: Comparison) -> list[str]:
@@ -263,6 +280,10 @@ def broad_upsampling_note(selected: int, labels: int) -> str | None:
         f"{selected} of the {labels} labels are upsampled. Repeating nearly every row does little to balance "
         "the labels: it mostly trains for longer. Raise train.epochs instead, or select fewer labels."
     )
+
+
+def _cautions(found: Difference, alpha: float, a: str, b: str) -> list[str]:
+    return list(filter(None, [what_would_settle(found), *seed_cautions(found, alpha, a, b)]))
 
 
 def _claim(verdict: Verdict, a: str, b: str) -> str:

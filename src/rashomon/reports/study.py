@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from rashomon.reports import text
-from rashomon.reports.statements import seen_caution, statement
+from rashomon.reports.statements import lucky_seeds_caution, seen_caution, statement
 from rashomon.reports.text import counted
 from rashomon.reports.typesetting import LANGUAGES, Language
 from rashomon.spec.cells import as_text
@@ -157,8 +157,21 @@ def _caption(baseline: str, cells: Cells, split: str, language: Language) -> str
         )
 
     seen_shares = {cell.seen_share for cell in cells.values()}
-    plain = [*_controls(cells), seen_caution({split: max(seen_shares)}, at_most=len(seen_shares) > 1)]
+    seen = seen_caution({split: max(seen_shares)}, at_most=len(seen_shares) > 1)
+    plain = [_near_the_line(baseline, cells), *_controls(cells), seen]
     return " ".join([*sentences, *map(language.escape, filter(None, plain))])
+
+
+def _near_the_line(baseline: str, cells: Cells) -> str | None:
+    rows = [
+        row
+        for (row, _, _), cell in cells.items()
+        if cell.against_baseline and lucky_seeds_caution(cell.against_baseline, ALPHA, baseline, row)
+    ]
+    if not rows:
+        return None
+    names = text.listing(list(dict.fromkeys(rows)))
+    return f"For {names}, a mark is near the line, with too few seeds to rule out rare failed runs."
 
 
 def _controls(cells: Cells) -> list[str]:

@@ -256,7 +256,8 @@ class Comparison(Displayed):
     annotators: pd.DataFrame | None
     """Everybody with a scored rating, from the strongest evidence of a loss to that of a gain, and then the
     untested: `annotator`, `held_out` (ratings), `score_a`, `score_b`, `score_change`, `score_low`,
-    `score_high` (its interval), `score_p`, `score_q` and `verdict`. `score_p` is NaN for the untested."""
+    `score_high` (its interval), `score_p`, `score_q`, `score_detectable` and `verdict`. `score_p` is NaN for
+    the untested."""
     annotators_without_traits: int
     held_out: pd.DataFrame | None
     """The scored rows, by falling `agreement`: `id`, `text`, `context`, `annotator`, `seen`, `slice:COLUMN`;

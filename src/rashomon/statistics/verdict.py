@@ -14,6 +14,10 @@ from rashomon.statistics.variance import DECIMALS, Measurement
 
 MIN_SEEDS = 4
 """Two or three seeds say too little about the next one. A single run makes no claim about other seeds."""
+AMPLE_SEEDS = 20
+"""Fewer may well hold none of a recipe's rare failed runs."""
+NEAR_THE_LINE = 0.2
+"""A p value above this share of alpha is one that such luck could have given."""
 MIN_TEXTS = 10
 MIN_TEXT_FREEDOM = 4
 POWER = 0.8
@@ -63,6 +67,15 @@ class Advice:
 
 def too_few_seeds(measured: Measurement) -> bool:
     return 1 < len(measured.a) < MIN_SEEDS or 1 < len(measured.b) < MIN_SEEDS
+
+
+def may_be_lucky_seeds(p_value: float, winners_seeds: int, alpha: float) -> bool:
+    """Whether a significant lead could come from seeds that happened to miss the winner's failed runs.
+
+    Such seeds score high and agree closely, so nothing in their scores gives them away. Only the margin by
+    which the test was passed protects against them.
+    """
+    return 1 < winners_seeds < AMPLE_SEEDS and NEAR_THE_LINE * alpha < p_value <= alpha
 
 
 def t_tests(measured: Measurement, min_texts: int = MIN_TEXTS) -> Tests:

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from rashomon.comparison.compare import compare_groups
+from rashomon.reports.findings import size
 from rashomon.spec.errors import UserError
 from rashomon.spec.records import Corpus, Predictions, Seed, SeedGroup, Split
 
@@ -107,6 +108,14 @@ def test_examples_that_b_fixed_or_broke_are_ranked_by_how_many_seeds_agree():
         ["test 0", ("fine",), ("fine",), 1, 1, (), (), 0],
         ["test 3", ("hate",), ("fine",), 0.5, 1, (), (), 0],
     ]
+
+
+@pytest.mark.parametrize(("groups", "said"), [("aabbcc", "6 rows, 3 groups of texts"), ("abcdef", "6 texts")])
+def test_conversations_are_not_counted_as_texts(groups, said):
+    test = split("test", "", one_hot([0, 1] * 3))
+    test.rows["group"] = list(groups)
+    single = model("a", test, [test.targets])
+    assert size(compare_groups(single, single).headline) == said
 
 
 def test_a_tie_between_seeds_favours_no_class():

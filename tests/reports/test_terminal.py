@@ -46,3 +46,9 @@ def test_what_does_not_draw_does_not_import_bokeh():
 
 def test_each_slice_is_printed_with_its_size(compared):
     assert "f1, genre = news (68 rows, 23 texts, 20 annotators)" in comparison_table(compared(maps=False))
+
+
+def test_single_runs_are_not_called_means_over_seeds():
+    a, b = simulated_group("m/1", seeds=1), simulated_group("m/2", seeds=1, seed=1)
+    printed = comparison_table(compare_groups(a, b, maps=False))
+    assert "only the luck of texts" in printed and "over seeds" not in printed

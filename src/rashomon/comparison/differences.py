@@ -27,13 +27,13 @@ def metric_differences(held_out: HeldOut, alpha: float) -> dict[str, Difference]
     measured = _measure_metrics(held_out, metrics)
 
     rows = len(held_out.rows)
-    headline = {task.headline.name: difference(measured[task.headline.name], task.headline, rows, alpha)}
+    headline = difference(held_out, measured[task.headline.name], task.headline, rows, alpha)
     others = {
-        metric.name: difference(measured[metric.name], metric, rows, alpha, family_size=len(metrics) - 1)
+        metric.name: difference(held_out, measured[metric.name], metric, rows, alpha, len(metrics) - 1)
         for metric in metrics
         if metric is not task.headline
     }
-    return corrected(headline, alpha) | corrected(others, alpha)
+    return corrected({task.headline.name: headline}, alpha) | corrected(others, alpha)
 
 
 def label_differences(held_out: HeldOut, alpha: float) -> dict[str, Difference]:
@@ -42,15 +42,16 @@ def label_differences(held_out: HeldOut, alpha: float) -> dict[str, Difference]:
     gold = task.present(held_out.targets)  # (rows, labels)
     texts = np.array([len(np.unique(held_out.units[has_label])) for has_label in gold.T])
     measured = held_out.measure(confusion.label_counts, confusion.f1).resting_on(texts)
+    f1 = task.metric("f1")
     family = {
-        label: difference(measured.take([index]), task.metric("f1"), gold[:, index].sum(), alpha, len(texts))
+        label: difference(held_out, measured.take([index]), f1, gold[:, index].sum(), alpha, len(texts))
         for index, label in enumerate(task.scored_labels)
     }
     return corrected(family, alpha)
 
 
 def difference(
-    measured: Measurement, metric: Metric, rows: int, alpha: float, family_size: int = 1
+    held_out: HeldOut, measured: Measurement, metric: Metric, rows: int, alpha: float, family_size: int = 1
 ) -> Difference:
     """One score, tested as if it stood alone. Pass its family, even of one, to `corrected`."""
     a, b = measured.a[:, 0], measured.b[:, 0]
@@ -75,6 +76,7 @@ def difference(
         difference=change,
         rows=int(rows),
         texts=int(measured.texts[0]),
+        texts_are_groups=held_out.is_grouped,
         verdict=_verdict(metric.sign * change, p_value, alpha),
         untested=untested,
         interval=None if untested else (low, high),

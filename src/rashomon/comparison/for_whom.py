@@ -123,8 +123,9 @@ def _slices(
         return []
     measured = held_out.measure_headline(parts)
     rows = np.bincount(parts[parts >= 0])
+    headline = held_out.task.headline
     family = {
-        value: difference(measured.take([index]), held_out.task.headline, rows[index], alpha, len(names))
+        value: difference(held_out, measured.take([index]), headline, rows[index], alpha, len(names))
         for index, value in enumerate(names)
     }
     annotator = held_out.rows["annotator"]

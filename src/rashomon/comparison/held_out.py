@@ -5,6 +5,7 @@ By default they are the rows that both models hold out and whose text neither tr
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,11 @@ class HeldOut:
     @property
     def targets(self) -> np.ndarray:
         return self.a[0].targets
+
+    @cached_property
+    def is_grouped(self) -> bool:
+        """Whether some unit holds several texts."""
+        return len(np.unique(self.units)) < count_texts(self.rows["text"])
 
     def where(self, rows: np.ndarray) -> "HeldOut":
         if rows.all():

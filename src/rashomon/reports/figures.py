@@ -19,6 +19,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from rashomon.reports import embedded, page_tables, plots, score_plots, statements, text
+from rashomon.reports.findings import counted_texts
 from rashomon.spec.comparison import Comparison, Difference, Maps
 
 log = logging.getLogger(__name__)
@@ -137,7 +138,7 @@ def _intervals(rows: Sequence[page_tables.ScoreRow], title: str, alpha: float) -
         axes.plot(scale * row.found.difference, -place, "o", color=colour, markersize=4)
         if row.found.interval:
             axes.plot(scale * np.array(row.found.interval), [-place, -place], color=colour)
-    names = [f"{text.shortened(row.name)} ({text.counted(row.found.texts, 'text')})" for row in drawn]
+    names = [f"{text.shortened(row.name)} ({counted_texts(row.found, row.found.texts)})" for row in drawn]
     axes.set_yticks(-np.arange(len(drawn)), names)
     axes.set_ylim(0.4 - len(drawn), 0.6)
     axes.axvline(0, color=plots.INK, linewidth=0.7)

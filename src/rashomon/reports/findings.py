@@ -122,12 +122,19 @@ def slice_name(found: Slice) -> str:
 
 def size(found: Difference) -> str:
     """What a label's or a slice's score rests on, such as `90 rows, 30 texts, 4 annotators`."""
-    parts = [counted(found.texts, "text")]
+    parts = [counted_texts(found, found.texts)]
     if found.rows != found.texts:
         parts.insert(0, counted(found.rows, "row"))
     if isinstance(found, Slice) and found.annotators:
         parts.append(counted(found.annotators, "annotator"))
     return ", ".join(parts)
+
+
+def counted_texts(found: Difference, number: int, kind: str = "") -> str:
+    """A number of what the score's test samples, such as `20 texts` or `20 more held-out groups of texts`."""
+    if found.texts_are_groups:
+        return counted(number, f"{kind} group".strip()) + " of texts"
+    return counted(number, f"{kind} text".strip())
 
 
 def verdict_word(found: Difference) -> str:

@@ -1,6 +1,7 @@
 """Each check of the gate as a sentence, with its figures."""
 
 from rashomon.comparison.seed_scores import is_scored, task_of, unknown_training
+from rashomon.reports.findings import counted_texts
 from rashomon.reports.statements import collapse_note, mismatches, summary, unknown_training_note
 from rashomon.reports.text import change, counted, percent
 from rashomon.spec.comparison import Check, Comparison, Merits, Ruling
@@ -154,7 +155,7 @@ def _protected(check: Check) -> str:
         subject = f"{found.metric} on the slice {check.subject!r}"
 
     opening = f"The change in {subject} is {change(found.difference, found.unit)}"
-    opening += f" over {counted(found.texts, 'text')}"
+    opening += f" over {counted_texts(found, found.texts)}"
     if found.verdict_p is None:
         outcome = "no fall" if check.passed else "a fall, and there is too little data to rule out harm"
         return f"{opening}, which is {outcome}."

@@ -139,7 +139,8 @@ def what_would_settle(found: Difference) -> str | None:
     if found.untested == "few_seeds":
         return f"Two or three seeds are too few for a test, so train at least {MIN_SEEDS} of each model."
     if found.untested == "few_texts":
-        return f"There is too little data for a test: it would rest on {counted(found.texts, 'text')}."
+        texts = findings.counted_texts(found, found.texts)
+        return f"There is too little data for a test: it would rest on {texts}."
     if found.difference == 0:
         return None
 
@@ -147,7 +148,7 @@ def what_would_settle(found: Difference) -> str | None:
     if found.seeds_needed:
         remedies.append(f"{found.seeds_needed:,} seeds of each model")
     if found.texts_needed:
-        remedies.append(counted(found.texts_needed - found.texts, "more held-out text"))
+        remedies.append(findings.counted_texts(found, found.texts_needed - found.texts, "more held-out"))
     if not remedies:
         return "No practical number of seeds or texts would settle a difference this small."
     joined = (" and " if found.needs_both else " or ").join(remedies)

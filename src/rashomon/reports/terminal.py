@@ -55,12 +55,19 @@ def _metrics(comparison: Comparison) -> str:
         text.heading(name, found.unit, found.higher_is_better): found
         for name, found in comparison.metrics.items()
     }
-    return (
-        f"{_table(str(comparison.split), rows, comparison.alpha)}\n"
-        f"Scores are over {statements.rests_on(comparison.basis)}. Each is a mean over seeds, with its "
-        "standard deviation.\nThe p value counts the luck of both seeds and texts, and decides. The paper's "
-        "p counts only seeds. Below the first row, both are Holm-adjusted."
-    )
+    if len(comparison.a.seeds) == len(comparison.b.seeds) == 1:
+        how = (
+            "Each is of one run.\nThe p value counts only the luck of texts. Below the first row, it is "
+            "Holm-adjusted."
+        )
+    else:
+        how = (
+            "Each is a mean over seeds, with its standard deviation.\nThe p value counts the luck of both "
+            "seeds and texts, and decides. The paper's p counts only seeds. Below the first row, both are "
+            "Holm-adjusted."
+        )
+    table = _table(str(comparison.split), rows, comparison.alpha)
+    return f"{table}\nScores are over {statements.rests_on(comparison.basis)}. {how}"
 
 
 def _parts(comparison: Comparison) -> str:

@@ -65,6 +65,8 @@ class Difference:
     rows: int
     texts: int
     """What it rests on. A document counts as one text. For a label's F1, only those with the label count."""
+    texts_are_groups: bool
+    """Whether `texts` and `texts_needed` count groups of texts, such as documents or conversations."""
     verdict: Verdict
     untested: Literal["few_seeds", "few_texts"] | None
     """Why there was too little data for a test, in which case there is no interval or p value either."""

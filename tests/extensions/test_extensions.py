@@ -74,7 +74,7 @@ def test_the_model_serves_where_neither_the_extension_nor_rashomon_is_imported(t
     printed = shared_workspace.run(sys.executable, "-c", SERVE, shared_workspace.uri).stdout
     there = pd.DataFrame(json.loads(printed))
     assert there["prediction"].tolist() == here["prediction"].tolist()
-    np.testing.assert_allclose(there["probability_good"], here["probability_good"], atol=1e-5)
+    np.testing.assert_allclose(there["p(good)"], here["probability_good"], atol=1e-5)
 
 
 def test_an_architecture_that_a_script_registered_is_not_packaged_without_its_code(monkeypatch):

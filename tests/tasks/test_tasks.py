@@ -32,14 +32,6 @@ def test_multi_label_f1_is_the_harmonic_mean_over_labels_that_occur():
     )
 
 
-def test_agreement_is_the_f1_of_each_row():
-    gold, predicted = np.random.default_rng(0).random((2, 80, 4)) < 0.3
-    expected = metrics.f1_score(gold, predicted, average="samples", zero_division=1)
-    assert make_task("multi_label", tuple("abcd")).agreement(
-        Answers(gold, predicted)
-    ).mean() == pytest.approx(expected)
-
-
 @pytest.mark.parametrize("case", ["typical", "ties", "all-zero", "absent-values"])
 def test_value_scores_are_the_organisers(reference, case):
     folder = reference / "valueeval24-scores" / case

@@ -18,7 +18,7 @@ from rashomon.models.encoders.loading import load_encoder, load_tokenizer
 from rashomon.models.encoders.snapshots import Snapshot, take_snapshot, tokenizer_files
 from rashomon.spec.errors import require_format
 from rashomon.spec.records import TaskKind
-from rashomon.tasks.metric import Decision
+from rashomon.tasks.metric import DecisionRule
 
 FORMAT = 2
 
@@ -33,7 +33,7 @@ class Description:
     design: ClassifierConfig
     labels: list[str]
     thresholds: list[float]
-    decision: Decision
+    decision: DecisionRule
     """The class that a model of ordinal labels answers with."""
     data: dict[str, Any]
     """The recipe's data section, which says how to read a file of inputs."""

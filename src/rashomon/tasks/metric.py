@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rashomon.tasks.task import Task
 
 Unit = Literal["percent", "nats", "distance"]
-Decision = Literal["likeliest", "median"]
+DecisionRule = Literal["likeliest", "median"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class Metric:
     higher_is_better: bool = True
     unit: Unit = "percent"
     """A `percent` runs from 0 to 1 and is shown times 100. The others are shown as they are."""
-    best_decision: Decision = "likeliest"
+    best_decision: DecisionRule = "likeliest"
     """The class that a model of ordinal labels answers with, when this is its headline metric."""
     needs_probabilities: bool = False
     about_disagreement: bool = False

@@ -11,7 +11,7 @@ from rashomon.spec.errors import UserError, nearest
 from rashomon.spec.records import Dynamics, Selection, TaskKind
 from rashomon.tasks import confusion
 from rashomon.tasks.loss import Loss
-from rashomon.tasks.metric import Answers, Decision, Metric
+from rashomon.tasks.metric import Answers, DecisionRule, Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Task(ABC):
     metrics: Mapping[str, Metric]
     losses: Mapping[str, Loss]
     headline_name: str
-    stored_decision: Decision | None = None
+    stored_decision: DecisionRule | None = None
     """A served model's `decision`. It is stored, since its headline metric may not be registered there."""
 
     @property
@@ -41,7 +41,7 @@ class Task(ABC):
         return self.metric(self.headline_name)
 
     @property
-    def decision(self) -> Decision:
+    def decision(self) -> DecisionRule:
         """Which class of a scale to answer with: the one that the headline metric rewards."""
         return self.stored_decision or self.headline.best_decision
 
@@ -116,12 +116,6 @@ class Task(ABC):
         """F1, precision and recall, each for every scored label."""
         counts = confusion.label_counts(self, answers).sum(axis=0)
         return {name: score(counts) for name, score in confusion.BY_LABEL.items()}
-
-    def agreement(self, answers: Answers) -> np.ndarray:
-        """(n,): the F1 of each row's labels, and 1 where both have none. With one class a row, accuracy."""
-        counts = confusion.label_counts(self, answers).sum(axis=2, keepdims=True)  # (n, 3, 1)
-        has_labels = counts.any(axis=(1, 2))
-        return np.where(has_labels, confusion.f1(counts)[:, 0], 1)
 
     def dynamics(self, logits: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> Dynamics:
         """One epoch's record for the data maps: a cell for each gold label of each training row.

@@ -42,10 +42,10 @@ class SideLinear(nn.Module):
         self.side = side
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Linear.apply(x, self)
+        return _SideLinearFunction.apply(x, self)
 
 
-class _Linear(torch.autograd.Function):
+class _SideLinearFunction(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, layer: SideLinear) -> Tensor:
         context.save_for_backward(x)

@@ -82,6 +82,8 @@ def test_versions_compare_predict_and_roll_back_as_they_did(expected):
 def test_a_sweep_continues(expected, version):
     swept = rashomon.sweep("recipe.yaml", trials=3, overrides=UPGRADES.get(version))
     assert [trial.run_id for trial in swept.trials[:2]] == expected["trials"]
+    description = open_store().client.get_run(swept.run_id).data.tags["mlflow.note.content"]
+    assert "is the best of 3" in description and " of 2" not in description
 
 
 def test_an_interrupted_seed_continues_from_its_checkpoint(expected, version, monkeypatch):

@@ -29,6 +29,12 @@ def test_only_the_users_paragraphs_outlast_a_rewrite(edit, kept):
     assert shown(again) == f"Four.{kept}"
 
 
+@pytest.mark.parametrize("between", ["\n", "\n\n"])
+def test_what_format_1_said_of_a_sweep_is_not_taken_for_the_users_note(between):
+    old = f"Trial 1 of 2 is best on validation: {{'train.learning_rate': 0.01}}{between}Mine."
+    assert shown(with_notes("New.", old, 5000)) == "New.\n\nMine."
+
+
 def test_our_text_gives_way_to_the_users_and_says_so():
     description = with_notes(f"First.\n\n{'x' * 500}", "y" * 500, 800)
     assert shown(description) == f"First.\n\n{LEFT_OUT}\n\n{'y' * 500}"

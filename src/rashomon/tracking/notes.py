@@ -14,6 +14,8 @@ LEFT_OUT = "The rest does not fit in a description."
 HASH_LENGTH = 6
 
 _COMMENT_PATTERN = re.compile(re.escape(COMMENT).replace(r"\{\}", "([0-9a-f ]*)"))
+# A sweep is the one finished run that goes on, and in format 1 its description had no comment.
+_FORMAT_1_SWEEP = re.compile(r"Trial \d+ of \d+ is best on validation: \{.*\}$", re.MULTILINE)
 
 
 def with_notes(text: str, current: str, limit: int) -> str:
@@ -41,7 +43,7 @@ def with_notes(text: str, current: str, limit: int) -> str:
 
 def users_paragraphs(description: str) -> list[str]:
     ours = " ".join(_COMMENT_PATTERN.findall(description)).split()
-    paragraphs = _paragraphs(_COMMENT_PATTERN.sub("", description))
+    paragraphs = _paragraphs(_FORMAT_1_SWEEP.sub("", _COMMENT_PATTERN.sub("", description)))
     return [paragraph for paragraph in paragraphs if _hash(paragraph) not in ours]
 
 

@@ -72,6 +72,8 @@ def test_a_versions_page_opens_with_its_status_and_keeps_the_card_and_the_users_
         "Restored as champion, in place of tone/2.",
         "Rolled back.",
     ]
+    (rollback,) = store.runs("rollback")
+    assert re.findall(r"\[Open (.*?)\]", rollback.data.tags[NOTE]) == ["tone/2", "tone/1"]
 
     description = client.get_model_version("tone", 1).description
     assert [description.count(part) for part in ("Sarcasm.", "My note.", "batch_size 16", "Not gated")] == [

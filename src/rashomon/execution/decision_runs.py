@@ -20,12 +20,20 @@ def conclude(run: Run, decision: Decision) -> None:
     """Record how it came out. It is safe to repeat."""
     decisions.conclude(run, decision)
     links = {"Open the comparison report": run.link(REPORT_FILE) if decision.report else None}
-    for model in filter(None, (decision.model, decision.champion)):
+    other = _restored(run, decision) if decision.outcome == "rolled back" else decision.champion
+    for model in filter(None, (decision.model, other)):
         links[f"Open {model}"] = registry.link(model)
     run.rename(descriptions.decision_name(decision))
     run.describe(descriptions.decision_description(decision, links))
     if not decision.dry_run:
         _update_pages(run.store, decision)
+
+
+def _restored(run: Run, rollback: Decision) -> str | None:
+    """The version that a rollback gave the alias back to, unless the alias has moved on since."""
+    name, _ = registry.address(rollback.model)
+    champion = champions.champion(run.store, name)
+    return str(champion) if champion and decisions.made_by(champion, run.id) else None
 
 
 def finish_interrupted(store: Store, kind: str, name: str, request: str) -> Decision | None:

@@ -6,6 +6,7 @@ on SQLite. There is no champion, so `promote` compares nothing.
 """
 
 import argparse
+import itertools
 import os
 import tempfile
 import time
@@ -20,12 +21,23 @@ from benchmarks.kills import NAME, write_inputs
 from rashomon.tracking.store import open_store
 
 REPEATS = 3
+CHAMPIONS = itertools.cycle([3, 4, 5])
+
+
+def crown_the_next() -> None:
+    """A new version each time, so that the model's page changes. The alias then goes, to leave no rival."""
+    rashomon.promote(f"{NAME}/{next(CHAMPIONS)}", override="A benchmark.")
+    open_store().registry_client.delete_registered_model_alias(NAME, "champion")
+
+
 COMMANDS: dict[str, Callable[[], object]] = {
     "predict NAME/2": lambda: rashomon.predict(f"{NAME}/2", "texts.csv", out=f"{time.monotonic_ns()}.csv"),
     "predict NAME/latest": lambda: rashomon.predict(
         f"{NAME}/latest", "texts.csv", out=f"{time.monotonic_ns()}.csv"
     ),
     "promote NAME/2 --dry-run": lambda: rashomon.promote(f"{NAME}/2", dry_run=True),
+    "promote NAME/2, refused": lambda: rashomon.promote(f"{NAME}/2"),
+    "promote NAME/3, made champion": crown_the_next,
     "promote NAME --dry-run": lambda: rashomon.promote(NAME, dry_run=True),
     "models": rashomon.list_models,
 }

@@ -7,6 +7,7 @@ import os
 import signal
 
 import pytest
+from mlflow.tracking._model_registry.client import ModelRegistryClient
 from registered import LENIENT, Snapshot, champion, crown, decisions, outcomes, train_versions
 from sqlalchemy import Engine, event
 
@@ -126,7 +127,7 @@ def test_stopped_at_any_write_and_run_again_it_ends_as_an_unbroken_run_does(snap
 
 def stop_once_the_alias_has_moved(command, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("mlflow.MlflowClient.set_model_version_tag", lambda *_: interrupt())
+        patch.setattr(ModelRegistryClient, "set_model_version_tag", lambda *_: interrupt())
         with pytest.raises(KeyboardInterrupt):
             command()
 

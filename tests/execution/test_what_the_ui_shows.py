@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 
 import pytest
+from mlflow.store.model_registry.dbmodels.models import SqlModelVersion
 from registered import LENIENT, Snapshot
+from sqlalchemy import event
 from workspace import wait_for
 
 import rashomon
@@ -97,6 +99,26 @@ def test_a_decisions_run_is_named_by_its_outcome_and_a_dry_run_changes_no_page(s
     ]
     again = rashomon.promote("tone/1", override="The deadline.", dry_run=True)
     assert (again.outcome, again.reasons) == ("refused", ["It is already the champion."])
+
+
+def test_naming_a_version_reads_no_other_but_to_name_a_new_champion_on_the_models_page(store):
+    first = store.client.get_model_version("tone", 1)
+    for _ in range(3):
+        store.client.create_model_version("tone", first.source, first.run_id, first.tags)
+    read = []
+
+    def note(version, _):
+        read.append(version.version)
+
+    event.listen(SqlModelVersion, "load", note)
+    try:
+        rashomon.predict("tone/1", "ratings.csv", out="labelled.csv")
+        rashomon.promote("tone/1")
+        assert 1 in read and 3 not in read
+        rashomon.promote("tone/1", policy=LENIENT)
+        assert read.count(3) <= 1
+    finally:
+        event.remove(SqlModelVersion, "load", note)
 
 
 def test_a_long_reason_never_overflows_a_description(store):

@@ -90,7 +90,7 @@ def move(store: Store, name: str, before: Reign, after: StoredHistory, records: 
     tags = [(decision.model, decisions.as_tags(decision)) for decision in records]
     pending = PendingMove(history=_shortened(after), records=tags)
     _write_history(store, name, before.history, pending)
-    store.client.set_registered_model_alias(name, ALIAS, str(after.champion))
+    store.registry_client.set_registered_model_alias(name, ALIAS, str(after.champion))
     _complete(store, name, pending)
 
 
@@ -122,4 +122,4 @@ def _write_history(
         request=history.request,
         pending=pending,
     )
-    store.client.set_registered_model_tag(name, HISTORY, stored.to_json())
+    store.registry_client.set_registered_model_tag(name, HISTORY, stored.to_json())

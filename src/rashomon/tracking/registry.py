@@ -90,12 +90,12 @@ class Version:
         """Put Markdown at the top of its description. The rest stays, unless `below` replaces it."""
         description = with_notes(text, self.description if below is None else below, LONGEST_DESCRIPTION)
         if description != self.description:
-            self.store.client.update_model_version(self.name, str(self.number), description)
+            self.store.registry_client.update_model_version(self.name, str(self.number), description)
 
     def tag(self, tags: Mapping[str, str]) -> None:
         """One by one, in their order."""
         for key, value in tags.items():
-            self.store.client.set_model_version_tag(self.name, str(self.number), key, value)
+            self.store.registry_client.set_model_version_tag(self.name, str(self.number), key, value)
 
     def require_model(self) -> None:
         """Raises LostError unless the files that it is served from are there."""
@@ -198,7 +198,7 @@ def describe_model(store: Store, name: str, text: str) -> None:
     current = registered_model(store, name).description or ""
     description = with_notes(text, current, LONGEST_DESCRIPTION)
     if description != current:
-        store.client.update_registered_model(name, description)
+        store.registry_client.update_registered_model(name, description)
 
 
 def aliases(store: Store, name: str) -> dict[str, int]:

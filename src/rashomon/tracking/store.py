@@ -15,6 +15,7 @@ from typing import Any
 import requests
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.tracking._model_registry.client import ModelRegistryClient
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 from sqlalchemy.exc import SQLAlchemyError
@@ -52,6 +53,11 @@ class Store:
     def client(self) -> MlflowClient:
         """Its calls wait out an outage, and are safe from Ctrl-C."""
         return _retrying_client(self.uri)
+
+    @property
+    def registry_client(self) -> ModelRegistryClient:
+        """For writes to the registry. Before each, `client` loads every version, to rule out a prompt."""
+        return with_retries(self.client._get_registry_client())
 
     @property
     def is_server(self) -> bool:

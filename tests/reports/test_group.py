@@ -51,7 +51,8 @@ def test_the_page_has_the_map_the_confusion_matrix_and_each_labels_hardest_examp
     hardest = {train.rows["text"][np.where(column, confidence, 2).argmin()] for column in train.targets.T}
     assert set(page.locator("#hardest .text").all_inner_texts()[:3]) == hardest
     labels = Counter(page.locator("#hardest td:nth-child(2)").all_inner_texts()[:15])
-    assert list(labels.values()) == [5, 5, 5]
+    assert labels == dict.fromkeys(group.corpus.labels, 5)
+    assert f"the {group.seeds[0].epochs} epochs that every seed ran." in page.inner_text("main")
 
 
 def test_a_multi_label_model_has_a_line_of_errors_for_each_label(show):
@@ -62,6 +63,9 @@ def test_a_multi_label_model_has_a_line_of_errors_for_each_label(show):
     assert numbers(page, "outcomes") == [
         count for (_, wrong), (missed, found) in counts for count in (found, missed, wrong)
     ]
+    gold = page.locator("#hardest td:nth-child(2)").all_inner_texts()
+    assert {label for cell in gold for label in cell.split("; ")} == {*group.corpus.labels, "(no label)"}
+    assert page.locator("#hardest small").first.inner_text().startswith("Rated by annotator ")
 
 
 def test_an_imported_group_shows_only_what_it_has(show):

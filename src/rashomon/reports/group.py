@@ -12,7 +12,7 @@ from rashomon.comparison.seed_scores import is_scored, seed_scores, task_of
 from rashomon.data.seen import seen_share
 from rashomon.reports import plots, text
 from rashomon.reports.statements import seen_caution
-from rashomon.spec.comparison import MEASURES
+from rashomon.spec.comparison import MEASURES, NO_LABEL
 from rashomon.spec.records import SeedGroup
 from rashomon.tasks import Answers
 from rashomon.tasks.metric import Unit
@@ -43,6 +43,7 @@ def group_page(group: SeedGroup) -> str:
     hardest = None
     if all(seed.epochs for seed in group.seeds):
         examples = data_map(group)
+        examples["labels"] = ["; ".join(labels) or NO_LABEL for labels in examples["labels"]]
         hardest = _hardest(examples)
         figures["map"] = _map(examples, hardest)
 

@@ -82,13 +82,13 @@ def run_command(folder: Path, *command: str) -> Result:
 
 
 def results_table(results: dict[str, Result], unit: str, ours: str) -> str:
-    """A row for each contender, with its time as a multiple of ours, then where each job's time went."""
+    """A row for each contender, with its time as a multiple of Rashomon's, then where each job's time went."""
     import pandas as pd
 
-    columns = [unit, "times ours", "GB a seed", "seeds", "test f1", "deviation", "path", "error"]
+    columns = [unit, "relative time", "GB a seed", "seeds", "test f1", "deviation", "path", "error"]
     table = pd.DataFrame(list(results.values()), list(results)).reindex(columns=columns)
     table[unit] = table[unit].where(table["error"].isna())
-    table["times ours"] = table[unit] / table.loc[ours, unit]
+    table["relative time"] = table[unit] / table.loc[ours, unit]
     lines = [table.dropna(axis="columns", how="all").round(3).to_string(na_rep="")]
     for name, result in results.items():
         if "phases" in result:

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 
 import pytest
 import yaml
@@ -54,11 +55,13 @@ def test_every_shipped_experiment_is_valid(file):
     assert len({str(recipe.settings()) for recipe in recipes}) == len(recipes)
 
 
-def test_the_hate_speech_study_is_200_trainings():
-    assert (
-        sum(cell.recipe.train.seeds for cell in load_study(PROJECT / "experiments/hate-speech/study.yaml")[1])
-        == 200
-    )
+def test_the_hate_speech_study_is_the_papers_200_trainings_and_50_of_personal():
+    _, cells = load_study(PROJECT / "experiments/hate-speech/study.yaml")
+    trainings = Counter()
+    for cell in cells:
+        trainings[cell.recipe.model.architecture] += cell.recipe.train.seeds
+    papers_architectures = ["baseline", "hubi_medium", "user_id", "user_identifier"]
+    assert trainings == dict.fromkeys([*papers_architectures, "personal"], 50)
 
 
 def test_the_papers_14_labels_are_outputs_of_the_task(tmp_path, encoder):

@@ -181,7 +181,16 @@ def test_a_group_knows_the_texts_of_the_version_that_its_encoder_came_from(store
 
 def test_commands_that_only_read_create_no_store_in_the_wrong_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for command in (rashomon.ui, lambda: rashomon.promote("tone"), lambda: rashomon.rollback("tone")):
+    commands = [
+        rashomon.ui,
+        lambda: rashomon.promote("tone"),
+        lambda: rashomon.rollback("tone"),
+        lambda: rashomon.compare("tone/1", "tone/2"),
+        lambda: rashomon.predict("tone/1", "texts.csv"),
+        lambda: rashomon.export("tone/1", to="splits", out="splits"),
+        lambda: rashomon.import_runs("answers.csv", register="other", like="tone/1"),
+    ]
+    for command in commands:
         with pytest.raises(UserError, match="There is no store at"):
             command()
     assert rashomon.list_models().versions == []

@@ -39,7 +39,7 @@ def compare(
     >>> rashomon.compare("tone/1", "tone/1").comparison.verdict
     'inconclusive'
     """
-    store = open_store()
+    store = open_store(create=False)
     version_a, version_b = registry.resolve(store, a), registry.resolve(store, b)
     folder = output_folder(out, COMPARISON_FILES)
     with attempt(store, "comparison", f"{version_b} against {version_a}") as run:

@@ -32,7 +32,7 @@ def export(version: str, *, to: str, out: str | Path) -> Written:
     """
     if to not in EXPORTS:
         raise UserError(f"A version cannot be exported --to {to!r}. {nearest(to, EXPORTS)}")
-    return EXPORTS[to](registry.resolve(open_store(), version), Path(out))
+    return EXPORTS[to](registry.resolve(open_store(create=False), version), Path(out))
 
 
 def _export_splits(version: registry.Version, out: Path) -> Written:

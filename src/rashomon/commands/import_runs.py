@@ -47,7 +47,7 @@ def import_runs(
 
 
 def _import_tables(sources: Sequence[Path | Frame], name: str, like: str) -> Written:
-    version = registry.resolve(open_store(), like)
+    version = registry.resolve(open_store(create=False), like)
     group = formats.read_group(version.run, str(version))
     corpus = group.corpus
     if list(corpus.splits) == ["train"]:

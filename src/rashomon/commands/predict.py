@@ -50,7 +50,7 @@ def predict(
     source = _as_path(input)
     if out is not None:
         _require_free(Path(out), [source, _as_path(ratings)])
-    version = registry.resolve(open_store(), model)
+    version = registry.resolve(open_store(create=False), model)
     with version.classifier() as folder:
         predictor = Predictor(folder)
     inputs = files.read_inputs(source, predictor.data)

@@ -118,7 +118,7 @@ def encoder_folder(name: str) -> Iterator[str]:
     if not name.startswith("models:/"):
         yield pin_encoder(name)
         return
-    with registry.resolve(open_store(), name).classifier() as folder:
+    with registry.resolve(open_store(create=False), name).classifier() as folder:
         yield str(folder / "encoder")
 
 

@@ -14,7 +14,7 @@ from tidying import collect_garbage
 
 import rashomon
 from rashomon import cli
-from rashomon.commands import compare, promote
+from rashomon.execution import comparison_runs, promotion
 from rashomon.spec.errors import LostError, UserError
 from rashomon.spec.policy import Policy
 from rashomon.tracking import registry
@@ -33,8 +33,8 @@ def snapshot(shared_workspace, tmp_path_factory):
 @pytest.fixture
 def store(snapshot, monkeypatch):
     """Drawing reports would take most of the time, and has its own tests."""
-    monkeypatch.setattr(promote, "log_comparison", lambda *_: None)
-    monkeypatch.setattr(compare, "write_comparison", lambda *_: [])
+    monkeypatch.setattr(promotion, "log_comparison", lambda *_: None)
+    monkeypatch.setattr(comparison_runs, "write_comparison", lambda *_: [])
     return snapshot.restore()
 
 

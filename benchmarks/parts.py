@@ -82,7 +82,7 @@ def run_command(folder: Path, *command: str) -> Result:
 
 
 def results_table(results: dict[str, Result], unit: str, ours: str) -> str:
-    """A row for each contender, with its time as a multiple of Rashomon's, then where each job's time went."""
+    """A row for each contender, with its time relative to Rashomon's, then where each job's time went."""
     import pandas as pd
 
     columns = [unit, "relative time", "GB a seed", "seeds", "test f1", "deviation", "path", "error"]

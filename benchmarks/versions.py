@@ -6,7 +6,6 @@ on SQLite. There is no champion, so `promote` compares nothing.
 """
 
 import argparse
-import itertools
 import os
 import tempfile
 import time
@@ -18,28 +17,33 @@ from tabulate import tabulate
 
 import rashomon
 from benchmarks.kills import NAME, write_inputs
+from rashomon.tracking.champions import ALIAS, HISTORY
 from rashomon.tracking.store import open_store
 
 REPEATS = 3
-CHAMPIONS = itertools.cycle([3, 4, 5])
 
 
-def crown_the_next() -> None:
-    """A new version each time, so that the model's page changes. The alias then goes, to leave no rival."""
-    rashomon.promote(f"{NAME}/{next(CHAMPIONS)}", override="A benchmark.")
-    open_store().registry_client.delete_registered_model_alias(NAME, "champion")
+def label(version: object) -> None:
+    rashomon.predict(f"{NAME}/{version}", "texts.csv", out=f"{time.monotonic_ns()}.csv")
 
 
-COMMANDS: dict[str, Callable[[], object]] = {
-    "predict NAME/2": lambda: rashomon.predict(f"{NAME}/2", "texts.csv", out=f"{time.monotonic_ns()}.csv"),
-    "predict NAME/latest": lambda: rashomon.predict(
-        f"{NAME}/latest", "texts.csv", out=f"{time.monotonic_ns()}.csv"
-    ),
-    "promote NAME/2 --dry-run": lambda: rashomon.promote(f"{NAME}/2", dry_run=True),
-    "promote NAME/2, refused": lambda: rashomon.promote(f"{NAME}/2"),
-    "promote NAME/3, made champion": crown_the_next,
-    "promote NAME --dry-run": lambda: rashomon.promote(NAME, dry_run=True),
-    "models": rashomon.list_models,
+def crown(number: int) -> None:
+    """The alias and its history then go, so that the next reading has the same work to do."""
+    rashomon.promote(f"{NAME}/{number}", override="A benchmark.")
+    client = open_store().registry_client
+    client.delete_registered_model_alias(NAME, ALIAS)
+    client.delete_registered_model_tag(NAME, HISTORY)
+
+
+# Each reading is given a new version, since a page that lists earlier decisions takes longer to write.
+COMMANDS: dict[str, Callable[[int], object]] = {
+    "predict NAME/N": label,
+    "predict NAME/latest": lambda _: label("latest"),
+    "promote NAME/N --dry-run": lambda number: rashomon.promote(f"{NAME}/{number}", dry_run=True),
+    "promote NAME/N, refused": lambda number: rashomon.promote(f"{NAME}/{number}"),
+    "promote NAME/N, made champion": lambda number: crown(number - REPEATS),
+    "promote NAME --dry-run": lambda _: rashomon.promote(NAME, dry_run=True),
+    "models": lambda _: rashomon.list_models(),
 }
 
 
@@ -52,18 +56,18 @@ def grow_to(versions: int) -> None:
         )
 
 
-def milliseconds(command: Callable[[], object]) -> int:
+def milliseconds(command: Callable[[int], object], newest: int) -> int:
     readings = []
-    for _ in range(REPEATS):
+    for repeat in range(REPEATS):
         start = time.process_time()
-        command()
+        command(newest - repeat)
         readings.append(time.process_time() - start)
     return round(1000 * min(readings))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--versions", type=int, nargs="+", default=[6, 600])
+    parser.add_argument("--versions", type=int, nargs="+", default=[6, 600], help="at least 6 each")
     sizes = sorted(parser.parse_args().versions)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
@@ -72,7 +76,7 @@ def main() -> None:
         columns: dict[str, list[object]] = {"Milliseconds": list(COMMANDS)}
         for size in sizes:
             grow_to(size)
-            columns[f"{size} versions"] = [milliseconds(command) for command in COMMANDS.values()]
+            columns[f"{size} versions"] = [milliseconds(command, size) for command in COMMANDS.values()]
     print(tabulate(columns, "keys", tablefmt="github"))
 
 

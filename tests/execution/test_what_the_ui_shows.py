@@ -63,6 +63,7 @@ def test_a_versions_page_opens_with_its_status_and_keeps_the_card_and_the_users_
     client.update_model_version("tone", 1, client.get_model_version("tone", 1).description + "\n\nMy note.")
     rashomon.promote("tone/1", policy=LENIENT)
     assert status(store, 1) == "Made champion."
+    assert "- tone/1 had no champion to beat" in client.get_model_version("tone", 1).description
     rashomon.promote("tone/2")
     assert status(store, 2) == "Refused, when it faced tone/1."
     assert "the policy asks for 5" in client.get_model_version("tone", 2).description

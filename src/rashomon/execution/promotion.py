@@ -79,7 +79,7 @@ def _decide(
     run: Run, challenger: Version, champion: Version | None, policy: Policy, override: str | None
 ) -> Decision:
     failed: list[str] = []
-    passed: list[str] = []
+    passed = [] if champion else [f"{challenger} had no champion to beat, and meets the policy."]
     if challenger.is_served:
         challenger.require_model()
     else:

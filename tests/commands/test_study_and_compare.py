@@ -56,11 +56,11 @@ def test_a_control_takes_as_many_steps_as_its_row_and_the_table_shows_the_headli
     assert any("labels are upsampled. Repeating nearly every row" in warning for warning in warnings)
 
 
-def test_a_studys_description_has_its_link_above_the_table(shared_workspace, warnings):
+def test_a_studys_description_has_its_link_first_and_space_between_its_cells(shared_workspace, warnings):
     (run,) = shared_workspace.runs("study")
     link, table = run.data.tags["mlflow.note.content"].split("\n\n")[:2]
     assert f"/runs/{run.info.run_id}/artifacts/tables/table.md" in link
-    assert table.startswith("| Model")
+    assert table.splitlines()[2].startswith("| plain&emsp;")
 
 
 def test_compare_scores_by_slices_and_traits_and_writes_the_files_for_a_paper(warnings, capsys):

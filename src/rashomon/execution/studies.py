@@ -12,7 +12,7 @@ from rashomon.comparison.seed_scores import collapses, seed_scores, task_of
 from rashomon.data.seen import seen_share
 from rashomon.execution.groups import select_labels, training_rows
 from rashomon.execution.workbench import Workbench
-from rashomon.reports.descriptions import link_line, paragraphs
+from rashomon.reports.descriptions import link_line, paragraphs, spaced_table
 from rashomon.reports.statements import summary
 from rashomon.reports.study import ALPHA, Control, StudyCell, study_table, study_tables
 from rashomon.reports.typesetting import MLFLOW_MARKDOWN
@@ -85,7 +85,8 @@ def log_tables(
     tables = study_tables(rows, columns, plan.baseline_row, entries, split)
     for name, content in tables.items():
         run.log_text(f"tables/{name}", content)
-    shown = study_table(rows, columns, plan.baseline_row, entries, split, MLFLOW_MARKDOWN)
+    language = replace(MLFLOW_MARKDOWN, table=spaced_table)
+    shown = study_table(rows, columns, plan.baseline_row, entries, split, language)
     # The link comes first, since a run's page shows only three lines until it is unfolded.
     links = {"The table as Markdown, CSV and LaTeX": run.link("tables/table.md")}
     run.describe(paragraphs(link_line(links), shown))

@@ -46,6 +46,12 @@ def paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
+def spaced_table(grid: Sequence[Sequence[str]], caption: str) -> str:
+    """A description sets cells with no space between, so each is given its own. The headings come first."""
+    headings, *rows = ([f"{cell}&emsp;" for cell in line] for line in grid)
+    return paragraphs(text.markdown_table(headings, rows), caption)
+
+
 def group_name(
     recipe_name: str,
     seeds: int,

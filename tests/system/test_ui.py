@@ -31,6 +31,7 @@ def make_history():
     rashomon.promote("tone/2", override="The deadline.")
     rashomon.rollback("tone", reason=REASON)
     rashomon.promote("tone/3")
+    rashomon.sweep("recipe.yaml", trials=2, seeds=1, register="tuned", overrides={"train.epochs": 1})
 
 
 def look(page, name):
@@ -95,6 +96,7 @@ def click_through_the_history(context, address):
     page = follow(open_table(context, address), "rolled back tone/2")
     page = follow(page, "Open tone/2")
     click_through_the_registry(page)
+    click_through_the_sweep(open_table(context, address))
 
 
 def click_through_the_registry(page):
@@ -127,6 +129,25 @@ def click_through_the_registry(page):
     page.get_by_role("tab", name="Overview").click()
     link(page, "Registered as tone/1").wait_for()
     look(page, "group")
+    page.close()
+
+
+def click_through_the_sweep(page):
+    """From the table of runs."""
+    page = follow(page, "recipe sweep")
+    page.get_by_text(re.compile(r"Trial \d is the best of 2, with a validation f1 of")).wait_for()
+    look(page, "sweep")
+    destinations = {
+        "Best trial": r"It upsampled .*\.",
+        "Pilot": r"rashomon\.kind: pilot",
+        "Tuned group": "Registered as tuned/1",
+    }
+    for name, words in destinations.items():
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name=name, exact=True).first.click()
+        opened.value.get_by_text(re.compile(words)).first.wait_for()
+        look(opened.value, name.lower())
+        opened.value.close()
     page.close()
 
 

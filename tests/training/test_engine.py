@@ -40,21 +40,24 @@ def test_the_device_and_the_path_are_said_once(encoder, caplog):
 
 
 @pytest.mark.parametrize(
-    ("family", "device", "has_bf16", "precision", "graphs"),
+    ("family", "device", "fastest", "precision", "graphs"),
     [
-        ("modernbert", "cuda", True, "bf16", True),
-        ("modernbert", "cuda", False, "fp32", False),
-        ("modernbert", "cpu", True, "bf16", False),
-        ("deberta-v2", "cuda", True, "bf16", False),
-        ("deberta", "cuda", True, "tf32", False),
-        ("deberta", "cpu", True, "fp32", False),
+        ("modernbert", "cuda", "bf16", "bf16", True),
+        ("modernbert", "cuda", "fp16", "fp16", False),
+        ("modernbert", "cuda", "fp32", "fp32", False),
+        ("modernbert", "cpu", "bf16", "bf16", False),
+        ("deberta-v2", "cuda", "bf16", "bf16", False),
+        ("deberta", "cuda", "bf16", "tf32", False),
+        ("deberta", "cuda", "fp16", "fp32", False),
+        ("deberta", "cpu", "bf16", "fp32", False),
     ],
 )
 def test_precision_and_graphs_follow_the_family_and_the_hardware(
-    tmp_path, monkeypatch, family, device, has_bf16, precision, graphs
+    tmp_path, monkeypatch, family, device, fastest, precision, graphs
 ):
     monkeypatch.setattr(engine, "best_device", lambda: torch.device(device))
-    monkeypatch.setattr(engine, "has_fast_bf16", lambda _: has_bf16)
+    monkeypatch.setattr(engine, "has_fast_bf16", lambda _: fastest == "bf16")
+    monkeypatch.setattr(engine, "has_fast_fp16", lambda _: fastest != "fp32")
     chooser = engine_for(tiny_encoder(tmp_path, family))
     assert (chooser.precision, chooser.graphs) == (precision, graphs)
 

@@ -84,7 +84,8 @@ def test_every_entry_point_runs_on_a_users_own_files(workspace, reference, encod
     others = [
         run.info.run_name.partition(":")[0] for run in workspace.runs() if run.info.status != "FINISHED"
     ]
-    assert others == ["refused tone/1"]  # The refusal: to `mlflow run`, any exit code but 0 is a failure.
+    # To `mlflow run`, any exit code but 0 is a failure.
+    assert others == ["would refuse tone/1 (dry run)"]
 
 
 def test_the_demo_from_a_git_url_outlives_the_clone(workspace, repository, encoder, tmp_path):

@@ -26,7 +26,9 @@ def snapshot(shared_workspace, tmp_path_factory):
     train_versions(1)
     first = shared_workspace.client.get_model_version("tone", 1)
     for _ in range(3):
-        shared_workspace.client.create_model_version("tone", first.source, first.run_id, first.tags)
+        shared_workspace.client.create_model_version(
+            "tone", first.source, first.run_id, first.tags, description=first.description
+        )
     crown(1, 2)
     return Snapshot(shared_workspace, tmp_path_factory.mktemp("snapshot"))
 

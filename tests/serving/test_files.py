@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from datasets import Dataset, DatasetDict
 
+from rashomon.serving.columns import AnnotatorNames
 from rashomon.serving.files import labelled_table, read_inputs, read_ratings, write_table
 from rashomon.serving.requests import read_request
 from rashomon.spec.cells import as_text
@@ -14,6 +15,7 @@ from rashomon.spec.errors import UserError
 from rashomon.spec.records import ROW_COLUMNS, Predictions
 from rashomon.tasks import make_task
 
+NOBODY = AnnotatorNames([])
 DATA = Data(path="unused.csv", annotator="who")
 PREDICTIONS = Predictions(np.float32([[0.25, 0.75], [1, 0]]), np.float32([[1, 1], [1, 0]]))
 READERS = {
@@ -73,7 +75,7 @@ def test_a_file_and_a_request_take_the_recipes_columns_or_else_the_plain_ones(
     write, settings, content, expected
 ):
     data, path = Data(path="unused", **settings), write(content)
-    for rows in (read_inputs(path, data).rows, read_request(pd.read_csv(path), data, [])):
+    for rows in (read_inputs(path, data).rows, read_request(pd.read_csv(path), data, NOBODY)):
         assert rows[["text", "annotator", "context"]].iloc[-1].tolist() == expected
 
 
@@ -85,17 +87,17 @@ def labelled(source, data=DATA):
 @pytest.mark.parametrize("request_", [{"q": "why"}, "why", {"text": "why yes"}])
 def test_a_model_of_pairs_does_not_answer_for_half_of_one(request_):
     with pytest.raises(UserError, match="reads 'q', 'a' together"):
-        read_request(request_, Data(path="unused", text=("q", "a")), [])
+        read_request(request_, Data(path="unused", text=("q", "a")), NOBODY)
 
 
 @pytest.mark.parametrize("text", [7, 0.5, True])
 def test_a_request_whose_text_has_become_a_number_is_refused(text):
     with pytest.raises(UserError, match="not a string"):
-        read_request(pd.DataFrame({"text": [text]}), DATA, [])
+        read_request(pd.DataFrame({"text": [text]}), DATA, NOBODY)
 
 
 def test_the_unnamed_column_of_mlflows_spark_function_holds_the_texts():
-    assert read_request(pd.DataFrame({"0": ["hi"]}), DATA, [])["text"].tolist() == ["hi"]
+    assert read_request(pd.DataFrame({"0": ["hi"]}), DATA, NOBODY)["text"].tolist() == ["hi"]
 
 
 @pytest.mark.parametrize("kind", READERS)

@@ -11,7 +11,7 @@ from rashomon.execution.labelling import cautions_about, learn_annotators, submi
 from rashomon.models.devices import describe_device
 from rashomon.reports.outputs import require_writable_folder
 from rashomon.serving import files
-from rashomon.serving.columns import spelled_as_in_training
+from rashomon.serving.columns import AnnotatorNames
 from rashomon.serving.model import Predictor
 from rashomon.spec.errors import UserError
 from rashomon.spec.results import Written
@@ -56,7 +56,8 @@ def predict(
     inputs = files.read_inputs(source, predictor.data)
     log.info("Predicting on %s.", describe_device(predictor.classifier.device))
     remarks = [] if ratings is None else learn_annotators(predictor, _as_path(ratings))
-    labelled = predictor.predict(spelled_as_in_training(inputs.rows, predictor.config.annotators))
+    annotators = AnnotatorNames(predictor.config.annotators)
+    labelled = predictor.predict(annotators.spelled_as_in_training(inputs.rows))
     remarks += cautions_about(labelled, predictor)
 
     table = files.labelled_table(inputs, predictor.task, labelled.predictions, labelled.unseen_annotator)

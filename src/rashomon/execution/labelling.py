@@ -6,14 +6,15 @@ from rashomon.data.frames import Frame
 from rashomon.data.readers.valueeval import EDITIONS
 from rashomon.interop import submissions
 from rashomon.serving import files
-from rashomon.serving.columns import spelled_as_in_training
+from rashomon.serving.columns import AnnotatorNames
 from rashomon.serving.model import Labelled, Predictor
 
 
 def learn_annotators(predictor: Predictor, source: Path | Frame) -> list[str]:
     """Fit the predictor to a table of ratings. Gives sentences that say whom it learned."""
     rows, targets = files.read_ratings(source, predictor.data, predictor.task)
-    fitted = predictor.fit_annotators(spelled_as_in_training(rows, predictor.config.annotators), targets)
+    annotators = AnnotatorNames(predictor.config.annotators)
+    fitted = predictor.fit_annotators(annotators.spelled_as_in_training(rows), targets)
     remarks = [f"New annotators learned from their ratings: {len(fitted.new):,}."]
     if fitted.known:
         remarks.append(f"Annotators who were in training, and so stay as they were: {len(fitted.known):,}.")

@@ -1,6 +1,7 @@
 """What a classifier is, apart from its weights: its architecture, its labels and its annotators."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,11 @@ class ClassifierConfig:
         """Each name's number, or -1 if it is unknown. To a model without annotators, everyone is 0."""
         if not self.annotators:
             return np.zeros(len(names), dtype=np.int64)
-        return pd.Index(self.annotators).get_indexer(names)
+        return self._annotator_index.get_indexer(names)
+
+    @cached_property
+    def _annotator_index(self) -> pd.Index:
+        return pd.Index(self.annotators)
 
 
 def make_config(

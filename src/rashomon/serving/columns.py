@@ -1,7 +1,10 @@
 """Which columns of a file or a request a model reads, and the rows that they make."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -52,13 +55,32 @@ def input_rows(cells: pd.DataFrame, data: Data, origin: str | Path) -> pd.DataFr
     return rows.astype("str").reset_index(drop=True)
 
 
-def spelled_as_in_training(rows: pd.DataFrame, annotators: Sequence[str]) -> pd.DataFrame:
-    """Annotator `7` is `7.0` wherever a program has saved the ids as floats, and the other way round."""
-    spellings = {name.removesuffix(".0"): name for name in annotators if re.fullmatch(r"\d+\.0", name)}
-    spellings |= {f"{name}.0": name for name in annotators if name.isdecimal()}
-    spellings |= {name: name for name in annotators}
-    names = rows["annotator"].map(lambda name: spellings.get(name, name))
-    return rows.assign(annotator=names.astype("str"))
+class AnnotatorNames:
+    """The annotators of training, under the other forms that programs give their names.
+
+    There may be 200,000, so a served model builds this once and not for each request.
+    """
+
+    def __init__(self, annotators: Sequence[str]) -> None:
+        self._annotators = annotators
+        floats = {name.removesuffix(".0"): name for name in annotators if re.fullmatch(r"\d+\.0", name)}
+        integers = {f"{name}.0": name for name in annotators if name.isdecimal()}
+        self._spellings = floats | integers | {name: name for name in annotators}
+
+    def spelled_as_in_training(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Annotator `7` is `7.0` wherever a program has saved the ids as floats, and the other way round."""
+        names = rows["annotator"].map(lambda name: self._spellings.get(name, name))
+        return rows.assign(annotator=names.astype("str"))
+
+    @cached_property
+    def by_number(self) -> dict[float, str]:
+        """The annotator that a number stands for, such as `007` for 7, where there is just one."""
+        numbers = {}
+        for name in self._annotators:
+            with suppress(ValueError):
+                numbers[name] = float(name)
+        counts = Counter(numbers.values())
+        return {number: name for name, number in numbers.items() if counts[number] == 1}
 
 
 def _text_columns(cells: pd.DataFrame, data: Data, origin: str | Path) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from rashomon.models.encoders.fused_layers import fuse_layers
 from rashomon.models.inference import predict_logits, text_vectors
 from rashomon.models.storage import load_classifier
 from rashomon.models.tokens import tokenise
+from rashomon.serving.columns import AnnotatorNames
 from rashomon.serving.requests import read_request
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
@@ -112,11 +113,12 @@ class Predictor:
 class ServedModel:
     def __init__(self, folder: Path) -> None:
         self.predictor = Predictor(folder / CLASSIFIER)
+        self.annotators = AnnotatorNames(self.predictor.config.annotators)
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """A row for each text. docs/serving.md lists the forms that `model_input` may take."""
         try:
-            rows = read_request(model_input, self.predictor.data, self.predictor.config.annotators)
+            rows = read_request(model_input, self.predictor.data, self.annotators)
         except UserError as error:
             # The caller cannot catch this copy's UserError, and MLflow's server passes this one's text on.
             raise MlflowException.invalid_parameter_value(str(error)) from None

@@ -1,8 +1,6 @@
 """Whatever a served model is sent, as the rows that a file with the same content would give."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,15 +11,15 @@ from rashomon.data.readers.headers import Columns
 from rashomon.data.readers.sources import with_defaults
 from rashomon.data.readers.tables import from_arrow
 from rashomon.data.readers.valueeval import EDITIONS
-from rashomon.serving.columns import input_columns, input_rows, spelled_as_in_training
+from rashomon.serving.columns import AnnotatorNames, input_columns, input_rows
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
 
 ORIGIN = "The request"
 
 
-def read_request(request: Any, data: Data, annotators: Sequence[str]) -> pd.DataFrame:
-    """`ROW_COLUMNS` for each text, under the request's own index. `annotators` are those of training."""
+def read_request(request: Any, data: Data, annotators: AnnotatorNames) -> pd.DataFrame:
+    """`ROW_COLUMNS` for each text, under the request's own index."""
     data = with_defaults(data)
     table = _table(request, bare_column=data.text_columns[0] if len(data.text_columns) == 1 else "text")
     wanted = Columns(optional=input_columns(data))
@@ -30,7 +28,7 @@ def read_request(request: Any, data: Data, annotators: Sequence[str]) -> pd.Data
     columns = {}
     for name, position in wanted.positions(list(map(str, table.columns)), ORIGIN).items():
         names_people = name in (data.annotator, "annotator")
-        numbered = _by_number(annotators) if names_people else {}
+        numbered = annotators.by_number if names_people else {}
         if name in text_columns:
             _require_strings(table.iloc[:, position], name)
         columns[name] = [_cell(value, name, numbered) for value in table.iloc[:, position]]
@@ -39,7 +37,7 @@ def read_request(request: Any, data: Data, annotators: Sequence[str]) -> pd.Data
     except UnicodeEncodeError as error:
         raise UserError(f"{error.object[:80]!r} holds half a character. Remove it.") from None
     rows = input_rows(from_arrow(strings, wanted, ORIGIN).cells, data, ORIGIN)
-    return spelled_as_in_training(rows, annotators).set_axis(table.index)
+    return annotators.spelled_as_in_training(rows).set_axis(table.index)
 
 
 def _table(request: Any, bare_column: str) -> pd.DataFrame:
@@ -101,13 +99,3 @@ def _cell(value: Any, column: str, numbered: Mapping[float, str]) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # One missing value turns a whole column of numbers into floats.
     return numbered.get(value, str(value))
-
-
-def _by_number(annotators: Sequence[str]) -> dict[float, str]:
-    """The annotator that a number stands for, such as `007` for 7, where there is just one."""
-    numbers = {}
-    for name in annotators:
-        with suppress(ValueError):
-            numbers[name] = float(name)
-    counts = Counter(numbers.values())
-    return {number: name for name, number in numbers.items() if counts[number] == 1}

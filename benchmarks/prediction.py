@@ -41,8 +41,9 @@ from rashomon.models.encoders.loading import load_encoder, load_tokenizer
 from rashomon.models.encoders.snapshots import take_snapshot
 from rashomon.models.storage import Description, save_classifier
 from rashomon.serving import onnx_example
-from rashomon.serving.model import CLASSIFIER, ServedModel
+from rashomon.serving.model import ServedModel
 from rashomon.serving.onnx_folder import write_int8_folder, write_onnx_folder
+from rashomon.spec.records import CLASSIFIER
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 LABELS = ["impolite", "neutral", "polite"]

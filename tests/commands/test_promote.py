@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from registered import champion, decisions
 from scipy import stats
 
 import rashomon
@@ -36,15 +37,6 @@ def client(trained):
         for key in [key for key in version.tags if key.startswith("rashomon.decision")]:
             client.delete_model_version_tag("tone", version.version, key)
     return client
-
-
-def champion(client):
-    return int(client.get_registered_model("tone").aliases.get("champion", 0))
-
-
-def decisions(client, number):
-    tags = client.get_model_version("tone", number).tags
-    return [json.loads(tags[key]) for key in sorted(tags) if key.startswith("rashomon.decision.")]
 
 
 def test_compare_prints_scipys_p_value_and_writes_the_report(trained, capsys):

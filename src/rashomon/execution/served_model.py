@@ -17,7 +17,7 @@ from rashomon.serving import model as serving
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
 from rashomon.spec.recipe import Recipe
-from rashomon.spec.records import Predictions, SeedSummary
+from rashomon.spec.records import CLASSIFIER, Predictions, SeedSummary
 from rashomon.tracking import formats, packaging
 from rashomon.tracking.runs import Run
 from rashomon.training.setup import TrainingSetup
@@ -37,7 +37,7 @@ def log_checked_model(
     logged = next(found for found in formats.read_group(run, recipe.name).seeds if found.seed == seed.seed)
 
     with packaging.empty_model(serving.__name__, outputs, example, card, extensions) as folder:
-        classifier = folder / serving.CLASSIFIER
+        classifier = folder / CLASSIFIER
         with kept_weights(run, seed.run_id) as file:
             # A seed keeps only what it trained, and a head may have weights that are fixed.
             weights = {**setup.pretrained.head.state_dict(prefix="head."), **load_file(file)}

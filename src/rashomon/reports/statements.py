@@ -19,6 +19,7 @@ from rashomon.spec.comparison import (
 )
 from rashomon.spec.records import SeedGroup
 from rashomon.statistics.verdict import AMPLE_SEEDS, MIN_SEEDS, may_be_lucky_seeds
+from rashomon.tasks.task import collapse_words
 
 UNEQUAL_TIME = 2
 """From this ratio on, the headline names a difference in training time."""
@@ -254,11 +255,9 @@ def collapse_note(group: SeedGroup, collapses: Sequence[Collapse], split: str) -
     if not collapses:
         return None
     first = collapses[0]
-    answer = ", ".join(map(repr, first.labels))
-    how = f"predicts {answer} for every example" if first.labels else "predicts no label for any example"
     return (
         f"{len(collapses)} of {counted(len(group.seeds), 'seed')} of {group.name} collapsed on {split}: "
-        f"seed {first.seed} {how}."
+        f"seed {first.seed} {collapse_words(first.labels)}."
     )
 
 

@@ -21,11 +21,8 @@ from rashomon.serving.columns import AnnotatorNames
 from rashomon.serving.requests import read_request
 from rashomon.spec.data import Data
 from rashomon.spec.errors import UserError
-from rashomon.spec.records import Predictions
+from rashomon.spec.records import CLASSIFIER, Predictions
 from rashomon.tasks import make_task
-
-CLASSIFIER = "artifacts/classifier"
-"""Where a model's folder holds its classifier."""
 
 
 @dataclass(frozen=True, eq=False)

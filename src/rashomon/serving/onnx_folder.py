@@ -24,7 +24,7 @@ DECISIONS = {"multi_class": "likeliest", "multi_label": "thresholds", "attained_
 """How the example turns probabilities into labels. A model of ordinal labels stores its own way."""
 
 
-def write_onnx_folder(stored: Path, folder: Path) -> Description:
+def write_onnx_folder(stored: Path, folder: Path) -> None:
     """Write `FILES`, in fp32. Only a large model has `model.onnx.data`.
 
     Args:
@@ -42,7 +42,6 @@ def write_onnx_folder(stored: Path, folder: Path) -> Description:
     shutil.copyfile(onnx_example.__file__, folder / "example.py")
     has_context = Data.model_validate(description.data).context > 0
     write_graph(classifier, template, has_context, folder / GRAPH)
-    return description
 
 
 def write_int8_folder(source: Path, folder: Path) -> None:

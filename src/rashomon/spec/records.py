@@ -19,6 +19,8 @@ ONE_CLASS_KINDS: tuple[TaskKind, ...] = ("multi_class", "ordinal")
 SPLITS = ("train", "validation", "test")
 SEEN_SHARES = {"validation": "validation_seen/share", "test": "test_seen/share"}
 """The metric that holds the share of a split's rows whose text was seen in training. Absent if none was."""
+CLASSIFIER = "artifacts/classifier"
+"""Where a model's folder holds its classifier."""
 ROW_COLUMNS = ("id", "text", "context", "annotator", "group")
 SLICE_PREFIX = "slice:"
 """Starts the name of each further column that a split's rows keep, to be scored by."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from rashomon.spec.records import TaskKind
+from rashomon.spec.records import ONE_CLASS_KINDS, TaskKind
 from rashomon.tasks import confusion
 from rashomon.tasks.confusion import GOLD, HITS, PREDICTED, label_counts
 from rashomon.tasks.loss import Loss
@@ -16,8 +16,7 @@ from rashomon.tasks.task import Task
 if TYPE_CHECKING:
     from torch import Tensor
 
-KINDS: tuple[TaskKind, ...] = ("multi_class", "ordinal")
-"""The kinds of label that have one class for each row."""
+KINDS = ONE_CLASS_KINDS
 
 
 class MultiClass(Task):

@@ -1,7 +1,7 @@
 """What every kind of label offers: from logits to decisions, and from decisions to scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,6 +12,13 @@ from rashomon.spec.records import Dynamics, Selection, TaskKind
 from rashomon.tasks import confusion
 from rashomon.tasks.loss import Loss
 from rashomon.tasks.metric import Answers, DecisionRule, Metric
+
+
+def collapse_words(labels: Sequence[str]) -> str:
+    """What is said of a model that gives these labels to every row."""
+    if not labels:
+        return "predicts no label for any example"
+    return f"predicts {', '.join(map(repr, labels))} for every example"
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,10 +160,9 @@ class Task(ABC):
         """How the model collapsed, if it gives every row the same answer."""
         predicted = self.present(decisions)
         if not predicted.any():
-            return "predicts no label for any example"
+            return collapse_words(())
         if len(predicted) > 1 and (predicted == predicted[0]).all():
-            names = [self.scored_labels[index] for index in np.flatnonzero(predicted[0])]
-            return f"predicts {', '.join(map(repr, names))} for every example"
+            return collapse_words([self.scored_labels[index] for index in np.flatnonzero(predicted[0])])
         return None
 
     def weak_labels(self, answers: Answers, threshold: float) -> list[Selection]:

@@ -10,8 +10,9 @@ from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
+from rashomon.spec.records import CLASSIFIER
 from rashomon.tracking.outages import retried
-from rashomon.tracking.registry import CLASSIFIER, Version
+from rashomon.tracking.registry import Version
 from rashomon.tracking.runs import DESCRIPTION, Run, all_pages, file_names, if_it_exists
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from rashomon.spec.errors import LostError, UserError, nearest
-from rashomon.spec.records import SEEN_SHARES
+from rashomon.spec.records import CLASSIFIER, SEEN_SHARES
 from rashomon.spec.secrets import redact
 from rashomon.spec.state import machine_lock
 from rashomon.tracking.notes import with_notes
@@ -30,7 +30,6 @@ from rashomon.tracking.runs import (
 from rashomon.tracking.store import TRAINING_VIEW, Store, unless_it_exists
 
 OURS = "tags.`rashomon.seeds` LIKE '%'"
-CLASSIFIER = "artifacts/classifier"
 LONGEST_DESCRIPTION = 5000
 
 

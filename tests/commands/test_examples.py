@@ -6,6 +6,7 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+import mlflow
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
@@ -14,6 +15,7 @@ from workspace import PROJECT
 
 import rashomon
 from rashomon import cli
+from rashomon.models.storage import load_classifier
 from rashomon.spec.errors import UserError
 
 # `demo` and `ui` have no example.
@@ -94,6 +96,7 @@ def lewidi(shared_workspace, encoder):
             items[str(number)] = {"text": {"context": "w1 w2", "response": text}, "annotations": annotations}
         Path(f"task/X_{split}.json").write_text(json.dumps(items))
     settings = {"model.encoder": encoder, "train.learning_rate": 5e-3, "train.epochs": 3}
+    settings["train.class_weights"] = "balanced"
     return rashomon.train(rashomon.init("task").path, seeds=1, register="scale", overrides=settings)
 
 
@@ -103,6 +106,14 @@ def test_a_lewidi_submission_scores_what_training_logged(lewidi, kind, metric):
     scores = rashomon.score("task", f"X_test_{kind}.tsv")
     assert scores[metric] == pytest.approx(lewidi.metrics[f"test/{metric}"], abs=1e-6)
     assert "absolute_distance (lower is better)" in str(rashomon.list_models("scale"))
+
+
+def test_a_model_keeps_the_class_weights_under_which_it_fits_new_annotators(lewidi):
+    items = json.loads(Path("task/X_train.json").read_text()).values()
+    counts = pd.Series([label for item in items for label in item["annotations"].values()]).value_counts()
+    folder = Path(mlflow.artifacts.download_artifacts("models:/scale/1"))
+    *_, description = load_classifier(folder / "artifacts/classifier")
+    assert description.label_weights.given == pytest.approx(list(counts.mean() / counts.sort_index()), 1e-5)
 
 
 def test_a_new_annotator_who_rates_high_is_learned_from_a_few_ratings(lewidi):

@@ -10,7 +10,7 @@ from corpora import LEANINGS, shared_corpus
 from scipy.special import expit, logit
 from tiny import tiny_corpus
 
-from rashomon.models.adaptation import with_new_annotators
+from rashomon.models.adaptation import LabelWeights, with_new_annotators
 from rashomon.models.architectures import ARCHITECTURES
 from rashomon.models.architectures.links import CumulativeLink
 from rashomon.models.encoders.loading import load_tokenizer
@@ -90,6 +90,27 @@ def test_a_new_annotator_is_fitted_alone_and_changes_nobody_else(encoder, task):
     torch.testing.assert_close(answers(both, "harsh"), answers(alone, "harsh"), atol=2e-3, rtol=0)
     assert torch.equal(answers(both, "a3"), answers(model, "a3"))
     assert model.config.annotators == list(LEANINGS)
+
+
+@pytest.mark.parametrize("task", ["multi_class", "ordinal", "multi_label"])
+def test_a_new_annotators_rating_of_weight_three_counts_as_three_ratings(encoder, task):
+    model = opinionated(encoder, "personal", task)
+    vectors = 0.2 * torch.randn(6, model.hidden, generator=torch.Generator().manual_seed(1))
+    classes = np.array([0, 1, 1, 1, 2, 2])
+    targets = np.eye(3, dtype=np.float32)[classes]
+    weights = LabelWeights(given=[3, 1, 1], withheld=[1, 1, 1])
+    if task == "multi_label":  # A row can be repeated only whole, so all its labels must weigh alike.
+        targets = np.tile(classes[:, None] == 0, 3).astype(np.float32)
+        weights = LabelWeights(given=[3, 3, 3], withheld=[1, 1, 1])
+
+    def offsets(rows, label_weights):
+        names = pd.Series(["new"] * len(rows))
+        adapted = with_new_annotators(model, names, vectors[rows], targets[rows], label_weights)
+        return adapted.head.people.weight[-1].detach()
+
+    once, repeated = [0, 1, 2, 3, 4, 5], [0, 0, 0, 1, 2, 3, 4, 5]
+    torch.testing.assert_close(offsets(once, weights), offsets(repeated, None), atol=5e-3, rtol=0)
+    assert (offsets(once, None) - offsets(repeated, None)).abs().max() > 0.05
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from corpora import rated_by, shared_corpus
-from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
 from tiny import tiny_corpus, tiny_recipe
 
+from rashomon.data.upsampling import upsampled_rows
 from rashomon.execution.keys import effect
 from rashomon.spec.records import Split
-from rashomon.training.schedule import plan_epoch
+from rashomon.training.schedule import label_weights, plan_epoch
 from rashomon.training.setup import prepare
 
 
@@ -77,3 +78,25 @@ def test_balanced_class_weights_are_scikit_learns(encoder, task):
     np.testing.assert_allclose(
         planned(encoder, corpus, train_class_weights="balanced").weights, expected, 1e-5
     )
+
+
+@pytest.mark.parametrize("task", ["multi_class", "multi_label"])
+def test_the_label_weights_of_balanced_training_are_scikit_learns(encoder, task):
+    recipe = tiny_recipe(encoder, train_class_weights="balanced")
+    setup = prepare(tiny_corpus(task), recipe.model)
+    targets = setup.targets.numpy()
+    found = label_weights(setup, recipe, np.arange(len(targets)))
+    if task == "multi_class":
+        expected = compute_class_weight("balanced", classes=np.arange(3), y=targets.argmax(axis=1))
+        np.testing.assert_allclose(found.given, expected, 1e-5)
+    else:
+        expected = [compute_class_weight("balanced", classes=np.arange(2), y=column) for column in targets.T]
+        np.testing.assert_allclose(np.column_stack([found.withheld, found.given]), expected, 1e-5)
+
+
+def test_an_upsampled_label_weighs_its_factor_and_plain_training_has_no_label_weights(encoder):
+    recipe = tiny_recipe(encoder)
+    setup = prepare(tiny_corpus(), recipe.model)
+    given = label_weights(setup, recipe, upsampled_rows(setup.corpus, setup.corpus.labels[:1], 4)).given
+    np.testing.assert_allclose(np.divide(given, given[1]), [4, 1, 1], 1e-5)
+    assert label_weights(setup, recipe, np.arange(len(setup.targets))) is None

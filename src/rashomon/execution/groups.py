@@ -248,7 +248,7 @@ def _close(bench: Workbench, group: _OpenGroup) -> GroupSummary:
         if name is not None:
             if version is None:
                 version = register_trained(
-                    run, name, manifest, setup, recipe, bench.encoder(recipe), warnings
+                    run, name, manifest, setup, recipe, group.rows, bench.encoder(recipe), warnings
                 )
             for seed in find_runs(run.store, parent=run.id, kind="seed"):
                 discard_weights(run, seed.run)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from rashomon.reports import descriptions
 from rashomon.reports.card import Card, group_description, model_card, short_card
 from rashomon.spec.errors import LostError
@@ -28,10 +30,14 @@ def register_trained(
     manifest: Manifest,
     setup: "TrainingSetup",
     recipe: Recipe,
+    rows: np.ndarray,
     encoder: str,
     warnings: Sequence[str],
 ) -> Version:
-    """Register the seed that is best on validation. `encoder` is where the pretrained one was loaded from."""
+    """Register the seed that is best on validation.
+
+    `rows` are those that it trained on, and `encoder` is where the pretrained one was loaded from.
+    """
     from rashomon.execution.served_model import log_checked_model  # Importing runs needs no torch.
 
     best = best_seed(manifest)
@@ -39,7 +45,7 @@ def register_trained(
     card = replace(card, is_personalized=bool(setup.pretrained.config.annotators))
     whole_card = model_card(card, name)
     run.log_text(CARD_FILE, whole_card)
-    model_id = log_checked_model(run, best, setup, recipe, encoder, whole_card)
+    model_id = log_checked_model(run, best, setup, recipe, rows, encoder, whole_card)
     tags = _tags(manifest) | {
         "served_seed": best.seed,
         "recipe": recipe.name,

@@ -20,6 +20,7 @@ from rashomon.spec.recipe import Recipe
 from rashomon.spec.records import CLASSIFIER, Predictions, SeedSummary
 from rashomon.tracking import formats, packaging
 from rashomon.tracking.runs import Run
+from rashomon.training.schedule import label_weights
 from rashomon.training.setup import TrainingSetup
 
 ROWS_OF_EACH_KIND = 16
@@ -27,10 +28,16 @@ TOLERANCE = 1e-3  # In probability. Another batch or device rounds otherwise, bu
 
 
 def log_checked_model(
-    run: Run, seed: SeedSummary, setup: TrainingSetup, recipe: Recipe, encoder: str, card: str
+    run: Run,
+    seed: SeedSummary,
+    setup: TrainingSetup,
+    recipe: Recipe,
+    rows: np.ndarray,
+    encoder: str,
+    card: str,
 ) -> str:
     """Gives the id of the logged model. Nothing is logged unless it gives the seed's own predictions."""
-    description = _describe(seed, setup, recipe)
+    description = _describe(seed, setup, recipe, rows)
     outputs = _output_types(setup, recipe)
     example = _input_example(description)
     extensions = files_to_carry(recipe.model.architecture)
@@ -52,7 +59,7 @@ def log_checked_model(
         return packaging.log_model(run, folder)
 
 
-def _describe(seed: SeedSummary, setup: TrainingSetup, recipe: Recipe) -> Description:
+def _describe(seed: SeedSummary, setup: TrainingSetup, recipe: Recipe, rows: np.ndarray) -> Description:
     data = recipe.data.model_dump(mode="json") | {"path": "."}
     if setup.pretrained.config.text_parts > 1:
         data["text"] = list(setup.corpus.text_columns)  # A format may name them where the recipe does not.
@@ -62,6 +69,7 @@ def _describe(seed: SeedSummary, setup: TrainingSetup, recipe: Recipe) -> Descri
         thresholds=list(seed.thresholds),
         decision=setup.task(recipe).decision,
         data=data,
+        label_weights=label_weights(setup, recipe, rows),
     )
 
 

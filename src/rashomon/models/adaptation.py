@@ -1,7 +1,7 @@
 """Fitting new annotators to a few of their ratings, with the encoder and the shared head untouched."""
 
 import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,19 @@ STEPS = 200
 RATE = 0.1
 
 
+@dataclass(frozen=True)
+class LabelWeights:
+    """What a rating counted in training, on average, once class weights and upsampling had favoured some.
+
+    New annotators' ratings must count the same. Otherwise their offsets would undo that favour.
+    """
+
+    given: list[float]
+    """For each output, a rating that gives this label."""
+    withheld: list[float]
+    """For each output, a rating that does not. Only where a row may have several labels does it count."""
+
+
 def fits_new_annotators(model: Classifier) -> bool:
     """Whether an annotator is nothing but a row of offsets to this model."""
     return model.head.people is not None and not model.config.asks_panel
@@ -22,7 +35,11 @@ def fits_new_annotators(model: Classifier) -> bool:
 
 @torch.enable_grad()
 def with_new_annotators(
-    model: Classifier, names: pd.Series, vectors: Tensor, targets: np.ndarray
+    model: Classifier,
+    names: pd.Series,
+    vectors: Tensor,
+    targets: np.ndarray,
+    label_weights: LabelWeights | None = None,
 ) -> Classifier:
     """A copy of the model that also knows these people. It shares the model's encoder.
 
@@ -33,6 +50,7 @@ def with_new_annotators(
         names: (ratings,): who gave each rating. None is known to the model.
         vectors: (ratings, hidden): the vector of each rating's text.
         targets: (ratings, outputs): the labels that they gave.
+        label_weights: None if all ratings counted alike in training.
     """
     adapted = copy.deepcopy(model, memo={id(model.encoder): model.encoder}).eval()
     ratings = names.value_counts().sort_index()
@@ -44,7 +62,8 @@ def with_new_annotators(
     annotators = torch.tensor(adapted.config.annotator_indices(names), device=model.device)
     vectors = vectors.to(model.device)
     gold = torch.tensor(targets, device=model.device)
-    weights = torch.ones_like(gold[:, :1])
+    weights = _rating_weights(gold, label_weights, model.config.is_multi_label)
+    total_weight = weights.mean(dim=1).sum()  # From the mean loss back to a sum, in which people are apart.
     mean_loss = multi_label.binary_cross_entropy if model.config.is_multi_label else multi_class.cross_entropy
 
     # Adam treats each number alone, so a person's result does not depend on who is fitted beside them.
@@ -52,8 +71,18 @@ def with_new_annotators(
     optimizer = torch.optim.Adam([people.weight], RATE)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, STEPS)
     for _ in range(STEPS):
-        loss = mean_loss(adapted.logits(vectors, annotators), gold, weights) * len(gold)
+        loss = mean_loss(adapted.logits(vectors, annotators), gold, weights) * total_weight
         (people.weight.grad,) = torch.autograd.grad(loss + people.penalty(annotators).sum(), people.weight)
         optimizer.step()
         schedule.step()
     return adapted
+
+
+def _rating_weights(gold: Tensor, label_weights: LabelWeights | None, is_multi_label: bool) -> Tensor:
+    """(ratings, outputs) where a row may have several labels, and else (ratings, 1)."""
+    if label_weights is None:
+        return torch.ones_like(gold[:, :1])
+    given = gold * gold.new_tensor(label_weights.given)
+    if is_multi_label:
+        return given + (1 - gold) * gold.new_tensor(label_weights.withheld)
+    return given.sum(dim=1, keepdim=True)

@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
+from rashomon.models.adaptation import LabelWeights
 from rashomon.models.classifier import Classifier
 from rashomon.models.config import ClassifierConfig
 from rashomon.models.encoders import vocabulary
@@ -37,6 +38,8 @@ class Description:
     """The class that a model of ordinal labels answers with."""
     data: dict[str, Any]
     """The recipe's data section, which says how to read a file of inputs."""
+    label_weights: LabelWeights | None = None
+    """For fitting new annotators, if training favoured some labels."""
 
     @property
     def task(self) -> TaskKind:
@@ -91,6 +94,7 @@ def load_classifier(folder: Path) -> tuple[Classifier, PreTrainedTokenizerBase, 
 def _to_json(description: Description) -> dict[str, Any]:
     """The stored keys are written out, so that renaming a field cannot change them."""
     config = description.design
+    weights = description.label_weights
     return {
         "format": FORMAT,
         "task": config.task,
@@ -98,6 +102,7 @@ def _to_json(description: Description) -> dict[str, Any]:
         "thresholds": description.thresholds,
         "decision": description.decision,
         "data": description.data,
+        "label_weights": {"given": weights.given, "withheld": weights.withheld} if weights else None,
         "design": {
             "architecture": config.architecture,
             "outputs": config.outputs,
@@ -129,7 +134,15 @@ def _from_json(stored: dict[str, Any]) -> Description:
         panel=design["panel"],
         averages_logits=design["averages_logits"],
     )
-    return Description(config, stored["labels"], stored["thresholds"], stored["decision"], stored["data"])
+    weights = stored.get("label_weights")
+    return Description(
+        design=config,
+        labels=stored["labels"],
+        thresholds=stored["thresholds"],
+        decision=stored["decision"],
+        data=stored["data"],
+        label_weights=LabelWeights(weights["given"], weights["withheld"]) if weights else None,
+    )
 
 
 def _upgrade_format_1(stored: dict[str, Any]) -> dict[str, Any]:

@@ -102,7 +102,7 @@ class Predictor:
             with fp32_products(tf32=False):
                 vectors = text_vectors(self.classifier, inputs)[inputs.sequence]
                 self.classifier = with_new_annotators(
-                    self.classifier, names[is_new], vectors, targets[is_new]
+                    self.classifier, names[is_new], vectors, targets[is_new], self.description.label_weights
                 )
         return Fitted(new=sorted(set(names[is_new])), known=sorted(set(names[~is_new])))
 

@@ -13,6 +13,7 @@ from rashomon.spec.records import Corpus, Predictions
 from rashomon.tasks import Answers, Task
 from rashomon.tasks.scoring import score_splits, under
 from rashomon.tasks.thresholds import cross_fitted_decisions, fit_thresholds
+from rashomon.training.schedule import label_weights
 from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps.step import Step
 
@@ -35,8 +36,8 @@ def validation_scores(setup: TrainingSetup, recipe: Recipe, logits: np.ndarray) 
     return under("validation", setup.task(recipe).score(answers))
 
 
-def evaluate(step: Step, recipe: Recipe) -> Evaluation:
-    """The predictions and scores of the weights that the step holds."""
+def evaluate(step: Step, recipe: Recipe, rows: np.ndarray) -> Evaluation:
+    """The predictions and scores of the weights that the step holds, which were trained on `rows`."""
     setup = step.setup
     corpus = setup.corpus
     task = setup.task(recipe)
@@ -56,7 +57,7 @@ def evaluate(step: Step, recipe: Recipe) -> Evaluation:
         metrics |= _scores_at_other_thresholds(task, corpus, predictions, thresholds)
     if setup.adaptation is not None and fits_new_annotators(step.model):
         with fp32_products(tf32=False):
-            metrics |= _scores_after_adapting(step, recipe, thresholds)
+            metrics |= _scores_after_adapting(step, recipe, rows, thresholds)
     return Evaluation(thresholds.tolist(), predictions, metrics, task.collapse(validation.decisions))
 
 
@@ -81,7 +82,9 @@ def _validation_predictions(setup: TrainingSetup, recipe: Recipe, logits: np.nda
     return Predictions(probabilities, cross_fitted_decisions(task, split.targets, probabilities, groups))
 
 
-def _scores_after_adapting(step: Step, recipe: Recipe, thresholds: np.ndarray) -> dict[str, float]:
+def _scores_after_adapting(
+    step: Step, recipe: Recipe, rows: np.ndarray, thresholds: np.ndarray
+) -> dict[str, float]:
     """`SPLIT_after_N/METRIC`: the held-out scores once each new annotator is fitted to N of their ratings."""
     setup = step.setup
     task = setup.task(recipe)
@@ -89,6 +92,7 @@ def _scores_after_adapting(step: Step, recipe: Recipe, thresholds: np.ndarray) -
     assert given is not None and given.targets is not None and setup.adaptation is not None
     given_vectors = text_vectors(step.model, setup.adaptation)[setup.adaptation.sequence]
     rating_numbers = given.rows.groupby("annotator").cumcount().to_numpy()
+    weights = label_weights(setup, recipe, rows)
     encoded = {
         name: replace(inputs, vectors=text_vectors(step.model, inputs))
         for name, inputs in setup.inputs.items()
@@ -101,7 +105,7 @@ def _scores_after_adapting(step: Step, recipe: Recipe, thresholds: np.ndarray) -
         used = rating_numbers < count
         if used.any():
             model = with_new_annotators(
-                model, given.rows["annotator"][used], given_vectors[used], given.targets[used]
+                model, given.rows["annotator"][used], given_vectors[used], given.targets[used], weights
             )
         for name, inputs in encoded.items():
             split = setup.corpus.splits[name]

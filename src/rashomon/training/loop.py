@@ -196,7 +196,7 @@ class _Fit:
         return Trained(
             best_epoch=self.best_epoch,
             epochs=len(self.epochs),
-            evaluation=evaluate(self.step, self.recipe),
+            evaluation=evaluate(self.step, self.recipe, self.rows),
             weights=self.step.layout.views(self.best_weights),
             path=self.step.path,
             steps=len(self.epochs) * steps_per_epoch(self.recipe, self.rows),

@@ -5,8 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 
+from rashomon.models.adaptation import LabelWeights
 from rashomon.models.architectures import find_architecture
 from rashomon.spec.recipe import Recipe, Train
+from rashomon.tasks.metric import ratio
 from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps.step import Plan
 
@@ -51,9 +53,6 @@ def plan_epoch(setup: TrainingSetup, recipe: Recipe, rows: np.ndarray, seed: int
     empty_places = steps * train.batch_size - len(rows)
     batches = np.pad(order, (0, empty_places), constant_values=-1).reshape(steps, train.batch_size)
     peak_rates = [train.learning_rate, head_rate(recipe), train.offset_learning_rate or OFFSET_RATE]
-    weights = None
-    if train.class_weights == "balanced":
-        weights = setup.task(recipe).balanced_weights(setup.targets.numpy(), rows)
     return Plan(
         batches=batches,
         rates=np.outer(_share_of_peak_rate(train, steps, epoch), peak_rates),
@@ -62,8 +61,32 @@ def plan_epoch(setup: TrainingSetup, recipe: Recipe, rows: np.ndarray, seed: int
         max_grad_norm=train.max_grad_norm,
         dropout_seed=int(np.random.default_rng([1, seed, epoch]).integers(2**62)),
         shares_texts=by_text,
-        weights=weights,
+        weights=_class_weights(setup, recipe, rows),
     )
+
+
+def label_weights(setup: TrainingSetup, recipe: Recipe, rows: np.ndarray) -> LabelWeights | None:
+    """How much an epoch over `rows` favours each label, or None if it favours none."""
+    targets = setup.targets.numpy()
+    class_weights = _class_weights(setup, recipe, rows)
+    if class_weights is None and len(rows) == len(targets):
+        return None
+    visits = np.bincount(rows, minlength=len(targets))[:, None]
+    weights = visits if class_weights is None else visits * class_weights
+    weights = weights / weights.mean()
+
+    def mean_weight(chosen: np.ndarray) -> list[float]:
+        counts = chosen.sum(axis=0)
+        means = ratio((weights * chosen).sum(axis=0), counts)
+        return np.where(counts > 0, means, 1.0).tolist()  # A new annotator may give what nobody has yet.
+
+    return LabelWeights(given=mean_weight(targets), withheld=mean_weight(1 - targets))
+
+
+def _class_weights(setup: TrainingSetup, recipe: Recipe, rows: np.ndarray) -> np.ndarray | None:
+    if recipe.train.class_weights is None:
+        return None
+    return setup.task(recipe).balanced_weights(setup.targets.numpy(), rows)
 
 
 def _bring_texts_together(

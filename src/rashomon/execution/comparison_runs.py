@@ -8,7 +8,7 @@ from rashomon.reports.comparison import write_comparison, write_for_a_paper
 from rashomon.reports.descriptions import literal
 from rashomon.reports.outputs import OutputFolder
 from rashomon.spec.comparison import Comparison
-from rashomon.spec.results import Compared
+from rashomon.spec.results import REPORT_FILE, Compared
 from rashomon.tracking.runs import Run
 from rashomon.tracking.scratch import scratch_folder
 
@@ -17,7 +17,7 @@ def log_comparison(run: Run, comparison: Comparison, out: OutputFolder | None = 
     """Put the verdict, the report and its tables in a run. A folder also gets what goes into a paper."""
     run.tag(a=comparison.a.name, b=comparison.b.name, verdict=comparison.verdict)
     sentences = [statements.summary(comparison), *statements.mismatches(comparison)]
-    run.describe("\n\n".join([f"[Open the report]({run.link('report.html')})", *map(literal, sentences)]))
+    run.describe("\n\n".join([f"[Open the report]({run.link(REPORT_FILE)})", *map(literal, sentences)]))
     figures = {}
     for metric, found in comparison.metrics.items():
         figures[f"versus/{metric}_difference"] = found.difference
@@ -34,5 +34,5 @@ def log_comparison(run: Run, comparison: Comparison, out: OutputFolder | None = 
         if out:
             files += write_for_a_paper(comparison, scratch)
             out.write({file.name: file for file in files})
-    report = str(out.path / "report.html") if out else run.location("report.html")
+    report = str(out.path / REPORT_FILE) if out else run.location(REPORT_FILE)
     return Compared(comparison, run.id, report)

@@ -6,14 +6,12 @@ from rashomon.execution.registration import shortened_old_card
 from rashomon.reports import descriptions
 from rashomon.reports.descriptions import PastDecision
 from rashomon.spec.errors import LostError
-from rashomon.spec.results import Decision
+from rashomon.spec.results import REPORT_FILE, Decision
 from rashomon.tracking import champions, decisions, registry
 from rashomon.tracking.attempts import settle_abandoned
 from rashomon.tracking.registry import Version
 from rashomon.tracking.runs import Run, find_runs, state_of
 from rashomon.tracking.store import Store
-
-REPORT_FILE = "report.html"
 
 
 def conclude(run: Run, decision: Decision) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from rashomon.comparison.gate import judge
 from rashomon.execution.challengers import best_challenger
 from rashomon.execution.comparison_runs import log_comparison
-from rashomon.execution.decision_runs import REPORT_FILE, conclude, finish_interrupted
+from rashomon.execution.decision_runs import conclude, finish_interrupted
 from rashomon.reports.exports import basis_fields, difference_fields
 from rashomon.reports.ruling import explain
 from rashomon.spec.comparison import Comparison
@@ -15,7 +15,7 @@ from rashomon.spec.errors import LostError, UserError
 from rashomon.spec.policy import Policy
 from rashomon.spec.recipe import digest
 from rashomon.spec.records import SeedGroup
-from rashomon.spec.results import Decision
+from rashomon.spec.results import REPORT_FILE, Decision
 from rashomon.tracking import champions, decisions, registry
 from rashomon.tracking.attempts import attempt
 from rashomon.tracking.champions import Reign

@@ -10,6 +10,7 @@ from rashomon.reports.score_plots import score_plots
 from rashomon.reports.terminal import effort
 from rashomon.reports.typesetting import LANGUAGES
 from rashomon.spec.comparison import Comparison
+from rashomon.spec.results import REPORT_FILE
 
 FIGURES = (
     "scores",
@@ -24,7 +25,7 @@ FIGURES = (
 )
 FIGURE_FORMATS = ("pdf", "svg")
 COMPARISON_FILES = (
-    "report.html",
+    REPORT_FILE,
     *(f"{table}.csv" for table in TABLES),
     *(f"{name}.{language.suffix}" for name in ("table-scores", "methods") for language in LANGUAGES),
     *(f"figure-{figure}.{suffix}" for figure in FIGURES for suffix in FIGURE_FORMATS),
@@ -34,7 +35,7 @@ COMPARISON_FILES = (
 
 def write_comparison(comparison: Comparison, folder: Path) -> list[Path]:
     """Write the page and the CSV files. `folder` is a scratch folder, never the user's."""
-    page = folder / "report.html"
+    page = folder / REPORT_FILE
     page.write_text(_page(comparison), encoding="utf-8", errors="replace")
     return [page, *write_tables(comparison, folder)]
 

@@ -9,6 +9,9 @@ from rashomon.spec.display import Displayed
 from rashomon.spec.records import GroupSummary, TaskKind
 from rashomon.spec.trials import Trial
 
+REPORT_FILE = "report.html"
+"""A comparison's page, in its run and in an `--out` folder."""
+
 
 @dataclass(frozen=True, repr=False)
 class Swept(Displayed):

@@ -11,12 +11,13 @@ whose last column is the one that is judged. The context is `data.context`: the 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
+from pandas.api.extensions import ExtensionArray
 from transformers import PreTrainedTokenizerBase
 
 from rashomon.models.config import ClassifierConfig
@@ -89,13 +90,20 @@ class Inputs:
         return vars(self) | {"_moved": {}}
 
 
-def tokenise(tokenizer: PreTrainedTokenizerBase, config: ClassifierConfig, rows: pd.DataFrame) -> Inputs:
-    """`rows` has the columns `text`, `context` and `annotator`, and at least one row."""
-    example_row, example_annotator = _examples(config, rows["annotator"])
-    row_text = _number_texts(rows)
-    _, first_rows = np.unique(row_text, return_index=True)
+def tokenise(
+    tokenizer: PreTrainedTokenizerBase,
+    config: ClassifierConfig,
+    rows: pd.DataFrame,
+    template: "Template | None" = None,
+) -> Inputs:
+    """`rows` has the columns `text`, `context` and `annotator`, and at least one row.
 
-    template = find_template(tokenizer, is_pair=config.text_parts > 1)
+    Finding the `template` takes as long as tokenising a text does, so a caller with many requests keeps it.
+    """
+    example_row, example_annotator = _examples(config, rows["annotator"])
+    row_text, texts, contexts = _distinct_texts(rows["text"].array, rows["context"].array)
+
+    template = template or find_template(tokenizer, is_pair=config.text_parts > 1)
     if any(config.prefixes):
         openings = [template.opening + prefix for prefix in config.prefixes]
         example_opening = example_annotator
@@ -103,7 +111,7 @@ def tokenise(tokenizer: PreTrainedTokenizerBase, config: ClassifierConfig, rows:
         openings = [template.opening]
         example_opening = np.zeros_like(example_annotator)
     room = config.max_length - len(openings[0])
-    bodies = list(_bodies(tokenizer, rows.iloc[first_rows], template, config.text_parts, room))
+    bodies = list(_bodies(tokenizer, texts, contexts, template, config.text_parts, room))
 
     # A sequence is an opening and a body. Each pair that occurs is numbered, and built once.
     example_pair = row_text[example_row] * len(openings) + example_opening
@@ -136,11 +144,17 @@ def unknown_share(tokenizer: PreTrainedTokenizerBase, texts: pd.Series) -> float
     return unknown / max(1, sum(map(len, tokenised)))
 
 
-def _number_texts(rows: pd.DataFrame) -> np.ndarray:
-    """Equal numbers for rows with the same text and context. A `groupby` costs milliseconds on one row."""
-    text_numbers, _ = rows["text"].array.factorize()
-    context_numbers, contexts = rows["context"].array.factorize()
-    return pd.factorize(text_numbers * len(contexts) + context_numbers)[0]
+def _distinct_texts(
+    texts: ExtensionArray, contexts: ExtensionArray
+) -> tuple[np.ndarray, ExtensionArray, ExtensionArray]:
+    """Each row's number among the distinct pairs of text and context, and those texts and contexts."""
+    if len(texts) == 1:  # As in most requests. The search below takes longer than tokenising one text does.
+        return np.zeros(1, dtype=np.intp), texts, contexts
+    text_numbers, _ = texts.factorize()
+    context_numbers, distinct_contexts = contexts.factorize()
+    row_text, _ = pd.factorize(text_numbers * len(distinct_contexts) + context_numbers)
+    _, first_rows = np.unique(row_text, return_index=True)
+    return row_text, texts[first_rows], contexts[first_rows]
 
 
 def _examples(config: ClassifierConfig, names: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -193,14 +207,22 @@ class _Body:
 
 
 def _bodies(
-    tokenizer: PreTrainedTokenizerBase, rows: pd.DataFrame, template: Template, text_parts: int, room: int
+    tokenizer: PreTrainedTokenizerBase,
+    texts: ExtensionArray,
+    contexts: ExtensionArray,
+    template: Template,
+    text_parts: int,
+    room: int,
 ) -> Iterator[_Body]:
-    for start in range(0, len(rows), TEXTS_AT_ONCE):
-        chunk = rows.iloc[start : start + TEXTS_AT_ONCE]
-        parts = [part for text in chunk["text"].tolist() for part in _parts(text, text_parts)]
-        part_ids = iter(_plain_ids(tokenizer, parts))
-        for context in _plain_ids(tokenizer, chunk["context"].tolist()):
-            yield _body(list(islice(part_ids, text_parts)), context, template, room)
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        chunk = slice(start, start + TEXTS_AT_ONCE)
+        parts_of_texts = [_parts(text, text_parts) for text in texts[chunk].tolist()]
+        chunk_contexts = contexts[chunk].tolist()
+        # One call, and each string once: most contexts are empty, and a pair's first part often repeats.
+        strings = list(dict.fromkeys(chain(*parts_of_texts, chunk_contexts)))
+        ids = dict(zip(strings, _plain_ids(tokenizer, strings), strict=True))
+        for parts, context in zip(parts_of_texts, chunk_contexts, strict=True):
+            yield _body([ids[part] for part in parts], ids[context], template, room)
 
 
 def _parts(text: str, count: int) -> list[str]:

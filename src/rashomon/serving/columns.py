@@ -41,18 +41,18 @@ def input_rows(cells: pd.DataFrame, data: Data, origin: str | Path) -> pd.DataFr
     if edition and any(key in cells for key in edition.keys):
         Columns(edition.keys + edition.texts).positions(list(cells), origin)
         edition.unique_ids(cells)
-        rows = edition.rows(cells, data.context).join(cells[list(edition.keys)])
+        rows = edition.rows(cells, data.context).join(cells[list(edition.keys)]).astype("str")
     elif edition and all(name in cells for name in edition.texts):
         # With no ids, each row stands alone.
         numbers = np.arange(len(cells)).astype(str)
         numbered = cells.assign(**dict.fromkeys(edition.keys, numbers))
-        rows = edition.rows(numbered, data.context).assign(id="")
+        rows = edition.rows(numbered, data.context).assign(id="").astype("str")
     else:
         columns = {"text": _text_columns(cells, data, origin), "annotator": _annotator_column(cells, data)}
         rows = table_rows(cells, data.model_copy(update=columns))
     if _has_plain(cells, data, "context"):
         rows["context"] = cells["context"].array
-    return rows.astype("str").reset_index(drop=True)
+    return rows.reset_index(drop=True)
 
 
 class AnnotatorNames:
@@ -69,8 +69,9 @@ class AnnotatorNames:
 
     def spelled_as_in_training(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Annotator `7` is `7.0` wherever a program has saved the ids as floats, and the other way round."""
-        names = rows["annotator"].map(lambda name: self._spellings.get(name, name))
-        return rows.assign(annotator=names.astype("str"))
+        names = rows["annotator"].tolist()
+        respelled = [self._spellings.get(name, name) for name in names]
+        return rows if respelled == names else rows.assign(annotator=respelled)
 
     @cached_property
     def by_number(self) -> dict[float, str]:

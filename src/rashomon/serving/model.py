@@ -16,7 +16,7 @@ from rashomon.models.devices import best_device, fp32_products
 from rashomon.models.encoders.fused_layers import fuse_layers
 from rashomon.models.inference import predict_logits, text_vectors
 from rashomon.models.storage import load_classifier
-from rashomon.models.tokens import tokenise
+from rashomon.models.tokens import find_template, tokenise
 from rashomon.serving.columns import AnnotatorNames
 from rashomon.serving.requests import read_request
 from rashomon.spec.data import Data
@@ -55,6 +55,7 @@ class Predictor:
             adapt_to_cpu(self.classifier)
             assert self.classifier.encoder is not None
             fuse_layers(self.classifier.encoder)
+        self.template = find_template(self.tokenizer, is_pair=self.config.text_parts > 1)
         self.data = Data.model_validate(self.description.data)
         task = make_task(self.description.task, self.description.labels)
         self.task = replace(task, stored_decision=self.description.decision)
@@ -68,7 +69,7 @@ class Predictor:
             logits = np.zeros((0, len(self.task.labels)), np.float32)
             truncated = 0
         else:
-            inputs = tokenise(self.tokenizer, self.config, rows)
+            inputs = tokenise(self.tokenizer, self.config, rows, self.template)
             with fp32_products(tf32=False):
                 logits = predict_logits(self.classifier, inputs)
             truncated = inputs.truncated
@@ -98,7 +99,7 @@ class Predictor:
             )
         is_new = self.config.annotator_indices(names) < 0
         if is_new.any():
-            inputs = tokenise(self.tokenizer, self.config, rows[is_new])
+            inputs = tokenise(self.tokenizer, self.config, rows[is_new], self.template)
             with fp32_products(tf32=False):
                 vectors = text_vectors(self.classifier, inputs)[inputs.sequence]
                 self.classifier = with_new_annotators(
@@ -121,12 +122,13 @@ class ServedModel:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         answers = self.predictor.predict(rows)
         task = self.predictor.task
-        columns = [f"p({label})" for label in task.labels]
-        table = pd.DataFrame(answers.predictions.probabilities, rows.index, columns, dtype=float)
-        table.insert(0, "prediction", task.names(answers.predictions.decisions))
+        # All columns at once, since adding one to a table costs as much as making the table.
+        columns: dict[str, Any] = {"prediction": task.names(answers.predictions.decisions)}
+        for label, probabilities in zip(task.labels, answers.predictions.probabilities.T, strict=True):
+            columns[f"p({label})"] = probabilities.astype(float)
         if answers.unseen_annotator is not None:
-            table["unseen_annotator"] = answers.unseen_annotator
-        return table
+            columns["unseen_annotator"] = answers.unseen_annotator
+        return pd.DataFrame(columns, rows.index, copy=False)
 
 
 def _load_pyfunc(folder: str) -> ServedModel:

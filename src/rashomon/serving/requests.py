@@ -21,17 +21,19 @@ ORIGIN = "The request"
 def read_request(request: Any, data: Data, annotators: AnnotatorNames) -> pd.DataFrame:
     """`ROW_COLUMNS` for each text, under the request's own index."""
     data = with_defaults(data)
-    table = _table(request, bare_column=data.text_columns[0] if len(data.text_columns) == 1 else "text")
+    table = _table(request)
+    header = _header(table, bare_column=data.text_columns[0] if len(data.text_columns) == 1 else "text")
     wanted = Columns(optional=input_columns(data))
     edition = EDITIONS.get(data.format)
     text_columns = {"text", *data.text_columns, *(edition.texts if edition else ())}
     columns = {}
-    for name, position in wanted.positions(list(map(str, table.columns)), ORIGIN).items():
+    for name, position in wanted.positions(header, ORIGIN).items():
         names_people = name in (data.annotator, "annotator")
         numbered = annotators.by_number if names_people else {}
+        values = table.iloc[:, position].tolist()
         if name in text_columns:
-            _require_strings(table.iloc[:, position], name)
-        columns[name] = [_cell(value, name, numbered) for value in table.iloc[:, position]]
+            _require_strings(values, name)
+        columns[name] = [_cell(value, name, numbered) for value in values]
     try:
         strings = pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
     except UnicodeEncodeError as error:
@@ -40,8 +42,7 @@ def read_request(request: Any, data: Data, annotators: AnnotatorNames) -> pd.Dat
     return annotators.spelled_as_in_training(rows).set_axis(table.index)
 
 
-def _table(request: Any, bare_column: str) -> pd.DataFrame:
-    """`bare_column` is the name for texts that come without one."""
+def _table(request: Any) -> pd.DataFrame:
     request = _plain(request)
     if isinstance(request, pd.Series):
         request = request.to_frame(0)
@@ -55,11 +56,16 @@ def _table(request: Any, bare_column: str) -> pd.DataFrame:
         table = pd.DataFrame([request])
     else:
         raise UserError(f"Send a text, a list of texts or a table, not a {type(request).__name__}.")
-    # MLflow's Spark function names its one unnamed column "0".
-    is_bare_texts = list(table.columns) in ([0], ["0"]) or table.shape == (0, 0)
-    if is_bare_texts:
-        return table.rename(columns=lambda _: bare_column).reindex(columns=[bare_column])
+    if table.shape == (0, 0):  # An empty list is a column of no texts.
+        return table.reindex(columns=[0])
     return table
+
+
+def _header(table: pd.DataFrame, bare_column: str) -> list[str]:
+    """`bare_column` is the name for texts that come without one."""
+    names = [str(name) for name in table.columns]
+    # pandas names an unnamed column 0, and MLflow's Spark function names it "0".
+    return [bare_column] if names == ["0"] else names
 
 
 def _table_of_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -81,7 +87,7 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray) else value
 
 
-def _require_strings(texts: pd.Series, column: str) -> None:
+def _require_strings(texts: list[Any], column: str) -> None:
     """MLflow reads the CSV cell `007` as 7 and `TRUE` as True. The text that was sent is then lost."""
     for text in map(_plain, texts):
         if isinstance(text, int | float) and not pd.isna(text):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
 from rashomon.data.findings import Findings, refuse
 from rashomon.data.readers import hub, lewidi
@@ -127,19 +129,20 @@ def count_tables(tables: Sequence[Table], findings: Findings) -> None:
 def table_rows(cells: pd.DataFrame, data: Data) -> pd.DataFrame:
     """`ROW_COLUMNS` from the columns that the recipe names, where the table has them."""
 
-    def names(column: str | None, otherwise: pd.Series | str) -> pd.Series | str:
-        return _names(cells[column]) if column in cells else otherwise
+    def names(column: str | None, otherwise: ExtensionArray) -> ExtensionArray:
+        return _names(cells[column]).array if column in cells else otherwise
 
+    # Bare arrays, since pandas would align Series and expand each "" anew, and every request would wait.
     text = join_parts([cells[name] for name in data.text_columns])
-    rows = pd.DataFrame(
-        {
-            "id": names(data.id, ""),
-            "text": text,
-            "context": "",
-            "annotator": names(data.annotator, ""),
-            "group": names(data.group, text),
-        }
-    )
+    blank = pd.array(pa.repeat("", len(cells)), dtype="str")
+    columns = {
+        "id": names(data.id, blank),
+        "text": text.array,
+        "context": blank,
+        "annotator": names(data.annotator, blank),
+        "group": names(data.group, text.array),
+    }
+    rows = pd.DataFrame(columns, cells.index)
     if not data.context or data.group not in cells:
         return rows
     if data.annotator not in cells and not data.responses:

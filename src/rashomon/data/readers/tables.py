@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -141,12 +142,12 @@ def _table(
     """Name and tidy the cells of a file's columns, and take nested keys out of them."""
     if len(numbers) > MAX_ROWS:
         raise too_many(MAX_ROWS, f"rows in {origin}", "Use a sample of them.")
-    index = pd.MultiIndex.from_product([[f"{origin}, {unit}"], pd.Index(numbers)])
+    index = _places(f"{origin}, {unit}", numbers)
 
     def tidy_column(texts: Sequence[str]) -> pd.Series:
         try:
             array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
-            return tidy(array.to_pandas().set_axis(index))
+            return tidy(pd.Series(array, index, dtype="str"))
         except UnicodeEncodeError as error:
             raise half_a_character(origin, error) from None
 
@@ -160,4 +161,12 @@ def _table(
         elif name in wanted.required:
             outer = name.removesuffix(f".{nested_key}")
             raise missing_column(name, [outer, *(f"{outer}.{key}" for key in nested_keys(column))], origin)
-    return Table(pd.DataFrame(columns, index, dtype="str"))
+    return Table(pd.DataFrame({name: column.array for name, column in columns.items()}, index, copy=False))
+
+
+def _places(file_and_unit: str, numbers: Sequence[int | str]) -> pd.MultiIndex:
+    """What `MultiIndex.from_product` gives, without the millisecond that it would add to every request."""
+    number_codes, distinct_numbers = pd.Index(numbers).factorize(sort=True)
+    file_codes = np.zeros(len(numbers), dtype=np.int8)
+    levels = [[file_and_unit], distinct_numbers]
+    return pd.MultiIndex(levels, [file_codes, number_codes], verify_integrity=False)

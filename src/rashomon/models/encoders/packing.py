@@ -202,11 +202,14 @@ def attention_in_runs(
     Prediction sorts texts by length, so a row has few runs. Each is a rectangle as it lies, with nothing to
     copy and no padding to mask.
     """
-    sizes = [texts * length for texts, length in runs]
+    _, heads, width = query.shape
     outputs = []
-    for shape, *run in zip(runs, query.split(sizes), key.split(sizes), value.split(sizes), strict=True):
-        q, k, v = (x.unflatten(0, shape).transpose(1, 2) for x in run)  # (texts, heads, length, width)
-        mask = None if reach is None else _is_near(q.shape[2], reach, q.device)
+    end = 0
+    for texts, length in runs:
+        start, end = end, end + texts * length
+        rectangles = (x[start:end].view(texts, length, heads, width) for x in (query, key, value))
+        q, k, v = (x.transpose(1, 2) for x in rectangles)  # (texts, heads, length, width)
+        mask = None if reach is None else _is_near(length, reach, q.device)
         attended = nn.functional.scaled_dot_product_attention(q, k, v, mask, scale=scaling)
         outputs.append(attended.transpose(1, 2).flatten(0, 1))  # (texts * length, heads, width)
     return outputs[0] if len(outputs) == 1 else torch.cat(outputs)

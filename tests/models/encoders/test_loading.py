@@ -1,6 +1,8 @@
 """Encoders as they are published, and those that cannot work."""
 
+import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -106,6 +108,22 @@ def test_a_bin_file_that_would_run_code_is_refused_and_runs_none(tmp_path):
     with pytest.raises(UserError, match="objects other than tensors"):
         load_encoder(str(tmp_path))
     assert not (tmp_path / "ran").exists()
+
+
+def test_no_layer_is_open_to_kernels_from_the_hub(tmp_path):
+    # transformers looks for kernels again at each change of mode, by when the encoder may be on a GPU.
+    assert not load_encoder(tiny_encoder(tmp_path)).train().use_kernels
+
+
+@pytest.mark.parametrize("attention", ["kernels-community/flash-attn2", "flash_attention_2"])
+def test_an_attention_kernel_that_the_config_names_is_not_fetched(tmp_path, monkeypatch, attention):
+    tiny_encoder(tmp_path, "llama")
+    file = tmp_path / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"attn_implementation": attention}))
+    fetch = Mock()
+    monkeypatch.setattr("transformers.modeling_utils.lazy_import_flash_attention", fetch)
+    assert load_encoder(str(tmp_path)).config._attn_implementation == "sdpa"
+    fetch.assert_not_called()
 
 
 DAMAGE = {

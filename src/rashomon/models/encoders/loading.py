@@ -1,6 +1,7 @@
 """Loading a Hugging Face encoder and its tokenizer, and refusing those that cannot work.
 
 No code that comes with an encoder is ever run: neither its own Python files nor anything in a pickle.
+Nor are the kernels that transformers can fetch from the Hub.
 """
 
 import os
@@ -123,6 +124,9 @@ def _read_weights(name: str) -> PreTrainedModel:
             name,
             dtype=torch.float32,  # Or a half-precision checkpoint would stay so.
             trust_remote_code=False,
+            # On a GPU, transformers would swap GELU and other layers for kernels that it downloads and runs.
+            use_kernels=False,
+            attn_implementation=None,  # Its own default. A config.json may name such a kernel here too.
             weights_only=True,  # A .bin file is a pickle. This lets it hold tensors, and nothing that runs.
             output_loading_info=True,
         )

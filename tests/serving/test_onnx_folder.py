@@ -128,8 +128,6 @@ def test_a_model_of_format_1_keeps_its_mean_logits_and_a_large_one_gets_a_second
 
 @pytest.mark.slow
 @pytest.mark.parametrize("family", [name for family in FAMILIES for name in family.model_types])
-def test_every_named_encoder_is_exported(tmp_path, request, family):
-    if family == "xlnet":
-        request.applymarker(pytest.mark.xfail(reason="docs/export.md lists XLNet as a limit", strict=True))
+def test_every_named_encoder_is_exported(tmp_path, family):
     stored = store_classifier(tmp_path, family, "user_id", "multi_class")
     require_same_answers(stored, export(stored), awkward_rows())

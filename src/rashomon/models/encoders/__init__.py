@@ -7,7 +7,7 @@ in its file under `families/`. A new family is a file there and a line below. Fr
 
 from transformers import PreTrainedConfig
 
-from rashomon.models.encoders.families import bert, deberta, modernbert, mpnet, plain, roberta
+from rashomon.models.encoders.families import bert, deberta, modernbert, mpnet, plain, roberta, xlnet
 from rashomon.models.encoders.family import Family
 
 __all__ = ["Family", "find_family", "register_family"]
@@ -19,6 +19,7 @@ FAMILIES: list[Family] = [
     deberta.DEBERTA,
     deberta.DEBERTA_V2,
     mpnet.MPNET,
+    xlnet.XLNET,
     plain.PLAIN,
 ]
 TESTED_FAMILIES = tuple(FAMILIES)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from rashomon.models.encoders.family import family_of
 from rashomon.models.encoders.packing import encode_packed, is_packed, similar_lengths, token_types
 from rashomon.models.tokens import Inputs, Sequences
 
@@ -104,6 +105,7 @@ def encode_rectangle(
         types: `token_type_ids`, for an encoder that reads them.
     """
     ids = ids.masked_fill(~is_real, encoder.config.pad_token_id or 0)
-    hidden = encoder(input_ids=ids, attention_mask=is_real.long(), **types).last_hidden_state
+    mask = is_real.float() if family_of(encoder).takes_float_mask else is_real.long()
+    hidden = encoder(input_ids=ids, attention_mask=mask, **types).last_hidden_state
     sums = (hidden * is_pooled[..., None]).sum(dim=1)  # (texts, hidden)
     return sums / is_pooled.sum(dim=1, keepdim=True).clamp(min=1)

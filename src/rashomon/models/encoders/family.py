@@ -29,6 +29,8 @@ class Family:
     """Whether the first token has the position `pad_token_id + 1`, as in fairseq's models, and not 0."""
     overflows_in_bf16: bool = False
     """Whether training must keep to fp32, or to TF32 on a GPU."""
+    takes_float_mask: bool = False
+    """Whether the attention mask must be of floats, and not of integers, for the export to ONNX to work."""
 
     def first_position(self, config: PreTrainedConfig) -> int:
         """The position id of a text's first token."""

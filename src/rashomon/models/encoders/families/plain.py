@@ -6,7 +6,6 @@ PLAIN = Family(
     model_types=(
         "albert",
         "squeezebert",  # Its attention is its own, over convolutions.
-        "xlnet",  # Its positions are relative, so it has no limit on length.
         "gpt2",  # This and Llama are decoders. Our packed attention has no causal mask.
         "llama",
     )

@@ -122,10 +122,11 @@ class ServedModel:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         answers = self.predictor.predict(rows)
         task = self.predictor.task
+        probabilities = np.asarray(answers.predictions.probabilities, dtype=float)  # (texts, labels)
         # All columns at once, since adding one to a table costs as much as making the table.
         columns: dict[str, Any] = {"prediction": task.names(answers.predictions.decisions)}
-        for label, probabilities in zip(task.labels, answers.predictions.probabilities.T, strict=True):
-            columns[f"p({label})"] = probabilities.astype(float)
+        for label, of_label in zip(task.labels, probabilities.T, strict=True):
+            columns[f"p({label})"] = of_label
         if answers.unseen_annotator is not None:
             columns["unseen_annotator"] = answers.unseen_annotator
         return pd.DataFrame(columns, rows.index, copy=False)

@@ -78,7 +78,7 @@ def graph_step(monkeypatch):
         monkeypatch.setattr(torch.cuda, name, lambda **_: stream)
     monkeypatch.setattr(torch.cuda, "stream", nullcontext)
     monkeypatch.setattr(
-        "rashomon.models.encoders.packing.Pack", lambda ends, n, _: Pack(ends, n, np.diff(ends))
+        "rashomon.models.encoders.packing.Pack", lambda ends, heads, n, _: Pack(ends, heads, n, np.diff(ends))
     )
     triton = SimpleNamespace(language=Language(), jit=Kernel, cdiv=lambda top, bottom: -(-top // bottom))
     with monkeypatch.context() as only_for_this_import:
@@ -152,8 +152,8 @@ def test_a_sound_step_passes_the_self_check_and_gets_its_dropout_back(step):
 
 
 def test_the_self_check_finds_texts_that_attend_to_their_neighbours(step, monkeypatch):
-    def leaky(ends, longest, lengths):
-        return Pack(ends, longest, np.array([int(ends[-1])]) if lengths is None else lengths)
+    def leaky(ends, heads, longest, lengths):
+        return Pack(ends, heads, longest, np.array([int(ends[-1])]) if lengths is None else lengths)
 
     monkeypatch.setattr("rashomon.models.encoders.packing.Pack", leaky)
     for name, parameter in step.setup.pretrained.named_parameters():

@@ -5,7 +5,6 @@ split by thread.
 """
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -53,8 +52,8 @@ def _fp32_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return nn.functional.linear(x, weight, bias)
 
 
-def dropout(x: Tensor, p: float) -> Tensor:
-    """Zero each element with probability `p`, which holds to within 1e-5, and scale up the others.
+def kept_by_dropout(x: Tensor, p: float) -> Tensor:
+    """Like `x`, with 0 for each element that is dropped and 1 for the others. `p` holds to within 1e-5.
 
     Drawing random numbers is most of dropout's cost. torch draws one for each element, and this draws one
     for every four.
@@ -63,26 +62,13 @@ def dropout(x: Tensor, p: float) -> Tensor:
     words.random_(-(2**63), None)  # These bounds make all 64 bits random.
     draws = words.view(torch.int16)[: x.numel()].view(x.shape)  # Uniform from -2**15 up to 2**15.
     lowest_kept = round(p * 2**16) - 2**15
-    is_kept = draws.ge_(lowest_kept)  # In place, here and below, to allocate less.
-    scale = is_kept.float().mul_(1 / (1 - p))
-    return x * scale
+    is_kept = draws.ge_(lowest_kept)  # In place, to allocate less.
+    return is_kept.to(torch.promote_types(x.dtype, torch.float32))  # In bf16, 1 / (1 - p) would be rounded.
 
 
-class Softmax(torch.autograd.Function):
-    """Softmax over the last axis, with a backward pass that rounds alike for any number of threads."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor) -> Tensor:
-        y = x.softmax(dim=-1)
-        context.save_for_backward(y)
-        return y
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> Tensor:
-        # With g the gradient of y, that of x is g * y - y * sum(g * y).
-        (y,) = context.saved_tensors
-        product = gradients[0] * y
-        return product.addcmul_(y, product.sum(dim=-1, keepdim=True), value=-1)
+def dropout(x: Tensor, p: float) -> Tensor:
+    """Zero each element with probability `p`, and scale up the others."""
+    return x * kept_by_dropout(x, p).mul_(1 / (1 - p))
 
 
 class _Dropout(nn.Dropout):

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from rashomon.models.encoders.blocks import similar_lengths
 from rashomon.models.encoders.family import family_of
-from rashomon.models.encoders.packing import encode_packed, is_packed, similar_lengths, token_types
+from rashomon.models.encoders.packing import encode_packed, is_packed, token_types
 from rashomon.models.tokens import Inputs, Sequences
 
 # In bf16 a CPU builds a kernel for each new shape, so a packed row's length is rounded up to a multiple.

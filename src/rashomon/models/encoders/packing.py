@@ -11,7 +11,7 @@ This file holds the two private APIs that encoders need: the name of a model's a
 transformers, and torch's variable-length FlashAttention kernel.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -21,15 +21,13 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 
-from rashomon.models import cpu_layers
+from rashomon.models.encoders.blocks import Blocks, arrange_in_blocks, attention_in_blocks, is_near
 from rashomon.models.encoders.family import family_of
 from rashomon.models.tokens import Sequences
 
 # transformers has one table of attention functions for the whole process. Each registered model carries
 # this package under a name of its own, and so gets an entry of its own.
 ATTENTION = f"{__name__.partition('.')[0]}_packed"
-# Without FlashAttention, texts attend in padded blocks, each of those at least this share of its longest.
-BLOCK_SHARE = 0.7
 
 
 def enable_packing(encoder: PreTrainedModel) -> None:
@@ -83,10 +81,11 @@ def encode_packed(
 
     bounds = nn.functional.pad(ends, (1, 0), value=0)
     bounds = nn.functional.pad(bounds, (0, 1), value=total)
+    pack = Pack(bounds.int(), encoder.config.num_attention_heads, longest, host_lengths)
     output = encoder(
         input_ids=sequences.ids[source][None].long(),
         position_ids=position[None] + family_of(encoder).first_position(encoder.config),
-        pack=Pack(bounds.int(), longest, host_lengths),  # transformers hands this on to `_attend`.
+        pack=pack,  # transformers hands this on to `_attend`.
         **token_types(encoder, sequences, source[None]),
     )
     hidden = output.last_hidden_state[0]  # (total, hidden)
@@ -117,14 +116,15 @@ class Pack:
 
     bounds: Tensor
     """(texts + 2,) int32: where each text starts, then where the filler starts, then the row's end."""
+    heads: int
     longest: int
     lengths: np.ndarray | None
     """(texts + 1,) The differences of `bounds`, on the host. They are not known inside a CUDA graph."""
 
     @cached_property
-    def blocks(self) -> "Blocks":
+    def blocks(self) -> Blocks:
         assert self.lengths is not None
-        return _arrange_in_blocks(self.lengths[self.lengths > 0], self.bounds.device)
+        return arrange_in_blocks(self.lengths[self.lengths > 0], self.heads, self.bounds.device)
 
     @cached_property
     def runs(self) -> list[tuple[int, int]]:
@@ -159,7 +159,7 @@ def _attend(
     elif query.is_cpu and not module.training and not torch.is_autocast_enabled("cpu"):
         attended = attention_in_runs(query, key, value, pack.runs, scaling, reach)
     else:
-        attended = _attention_in_blocks(query, key, value, pack.blocks, scaling, dropout, reach)
+        attended = attention_in_blocks(query, key, value, pack.blocks, scaling, dropout, reach)
     return attended[None], None
 
 
@@ -209,119 +209,7 @@ def attention_in_runs(
         start, end = end, end + texts * length
         rectangles = (x[start:end].view(texts, length, heads, width) for x in (query, key, value))
         q, k, v = (x.transpose(1, 2) for x in rectangles)  # (texts, heads, length, width)
-        mask = None if reach is None else _is_near(length, reach, q.device)
+        mask = None if reach is None else is_near(length, reach, q.device)
         attended = nn.functional.scaled_dot_product_attention(q, k, v, mask, scale=scaling)
         outputs.append(attended.transpose(1, 2).flatten(0, 1))  # (texts * length, heads, width)
     return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
-
-
-def _is_near(length: int, reach: int, device: torch.device) -> Tensor:
-    """(queries, keys): which tokens see each other in a layer with local attention."""
-    position = torch.arange(length, device=device)
-    return (position[:, None] - position).abs() <= reach
-
-
-@dataclass(frozen=True, eq=False)
-class Blocks:
-    """A packed row, rearranged as a few padded rectangles that each hold texts of similar length."""
-
-    from_row: Tensor
-    """(places in all blocks,) The token of the row that each place holds."""
-    to_row: Tensor
-    """(total,) The place that holds each token of the row."""
-    is_real: list[Tensor]
-    """For each block, (texts, longest): False for padding."""
-    _masks: dict[int | None, list[Tensor]] = field(default_factory=dict, init=False)
-
-    def masks(self, reach: int | None) -> list[Tensor]:
-        """For each block, the keys that each query sees. Layers with the same reach share them."""
-        if reach not in self._masks:
-            self._masks[reach] = [_visible_keys(is_real, reach) for is_real in self.is_real]
-        return self._masks[reach]
-
-
-def similar_lengths(lengths: np.ndarray, share: float) -> list[np.ndarray]:
-    """Indices of `lengths` in groups, longest first. Each length is at least `share` of its group's longest.
-
-    >>> [group.tolist() for group in similar_lengths(np.array([3, 10, 8, 4]), share=0.7)]
-    [[1, 2], [3, 0]]
-    """
-    remaining = np.argsort(-lengths, kind="stable")
-    groups = []
-    while len(remaining) > 0:
-        longest = lengths[remaining[0]]
-        size = np.count_nonzero(lengths[remaining] >= share * longest)
-        groups.append(remaining[:size])
-        remaining = remaining[size:]
-    return groups
-
-
-def _arrange_in_blocks(lengths: np.ndarray, device: torch.device) -> Blocks:
-    starts = lengths.cumsum() - lengths
-    tokens_of_blocks = []
-    is_real_of_blocks = []
-    for group in similar_lengths(lengths, BLOCK_SHARE):
-        position = np.arange(lengths[group].max())
-        is_real = position < lengths[group, None]  # (texts, longest)
-        tokens = starts[group, None] + np.where(is_real, position, 0)  # Padding repeats the first token.
-        tokens_of_blocks.append(tokens.ravel())
-        is_real_of_blocks.append(is_real)
-
-    from_row = np.concatenate(tokens_of_blocks)
-    real_places = np.flatnonzero(np.concatenate([is_real.ravel() for is_real in is_real_of_blocks]))
-    to_row = real_places[np.argsort(from_row[real_places])]
-    return Blocks(
-        from_row=torch.from_numpy(from_row).to(device),
-        to_row=torch.from_numpy(to_row).to(device),
-        is_real=[torch.from_numpy(is_real).to(device) for is_real in is_real_of_blocks],
-    )
-
-
-def _visible_keys(is_real: Tensor, reach: int | None) -> Tensor:
-    """A mask that broadcasts to (texts, heads, queries, keys)."""
-    longest = is_real.shape[1]
-    is_real_key = is_real[:, None, None, :]
-    if reach is None or reach >= longest - 1:
-        return is_real_key
-    is_near = _is_near(longest, reach, is_real.device)
-    # Padding may have no real key near it, and a softmax over nothing is NaN. So it sees its whole text.
-    is_padding_query = ~is_real[:, None, :, None]
-    return is_real_key & (is_near | is_padding_query)
-
-
-def _attention_in_blocks(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    blocks: Blocks,
-    scaling: float,
-    dropout: float,
-    reach: int | None,
-) -> Tensor:
-    """Takes and gives (total, heads, width)."""
-    outputs = []
-    # A CPU attends in fp32, because the blocks' shapes are ever new, and it builds a bf16 kernel for each.
-    dtype = torch.float32 if query.is_cpu else value.dtype
-    with torch.autocast(query.device.type, enabled=False):
-        queries, keys, values = (_split_into_blocks(x.to(dtype), blocks) for x in (query, key, value))
-        for q, k, v, mask in zip(queries, keys, values, blocks.masks(reach), strict=True):
-            if dropout > 0 and q.is_cpu:
-                # Written out, because torch's attention would use its own slow dropout and its own softmax.
-                bias = torch.where(mask, 0.0, -torch.inf)
-                scores = torch.add(bias, q @ k.mT, alpha=scaling)  # (texts, heads, longest, longest)
-                weights = cpu_layers.Softmax.apply(scores)
-                attended = cpu_layers.dropout(weights, dropout) @ v
-            else:
-                attended = nn.functional.scaled_dot_product_attention(q, k, v, mask, dropout, scale=scaling)
-            outputs.append(attended.transpose(1, 2).flatten(0, 1))  # (texts * longest, heads, width)
-    return torch.cat(outputs).index_select(0, blocks.to_row).to(query.dtype)
-
-
-def _split_into_blocks(row: Tensor, blocks: Blocks) -> list[Tensor]:
-    """From (total, heads, width) to a (texts, heads, longest, width) for each block."""
-    sizes = [is_real.numel() for is_real in blocks.is_real]
-    parts = row.index_select(0, blocks.from_row).split(sizes)
-    return [
-        part.unflatten(0, is_real.shape).transpose(1, 2)
-        for part, is_real in zip(parts, blocks.is_real, strict=True)
-    ]

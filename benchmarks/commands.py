@@ -2,7 +2,7 @@
 
 python -m benchmarks.commands compare [--examples 30000]
 python -m benchmarks.commands workers RECIPE [--set KEY=VALUE]...
-python -m benchmarks.commands interfaces RECIPE [--set KEY=VALUE]...
+python -m benchmarks.commands interfaces RECIPE [--set KEY=VALUE]... [--texts 10000] [--synthetic RATINGS]
 """
 
 import argparse
@@ -18,7 +18,11 @@ from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 import rashomon
+from benchmarks import reading
+from rashomon.spec.cells import split_parts
 from rashomon.spec.recipe import Recipe, load_recipe, parse_overrides
 
 PROJECT = Path(__file__).parents[1]
@@ -81,29 +85,29 @@ def _store_simulated(which: tuple[int, int]) -> None:
     )
 
 
-def _distinct_texts(recipe: Recipe, count: int) -> list[str]:
-    """Numbered, since repeated texts would cost us nothing."""
+def _distinct_texts(recipe: Recipe, count: int) -> pd.DataFrame:
+    """In the recipe's text columns. They are numbered, since repeated texts would cost us nothing."""
     from rashomon.data.corpus import load_corpus
 
-    texts = load_corpus(recipe.data).splits["train"].rows["text"].sample(count, replace=True, random_state=0)
-    return [f"{number} {text}" for number, text in enumerate(texts)]
+    corpus = load_corpus(recipe.data)
+    texts = corpus.splits["train"].rows["text"].sample(count, replace=True, random_state=0)
+    rows = [split_parts(f"{number} {text}") for number, text in enumerate(texts)]
+    return pd.DataFrame(rows, columns=corpus.text_columns)
 
 
-def workers(_: Recipe) -> None:
+def workers() -> None:
     one, two = (
         run("rashomon", "train", "recipe.yaml", "--workers", n, OMP_NUM_THREADS=str(n))[0] for n in (1, 2)
     )
     print(f"one single-thread worker {one:.1f} s, two {two:.1f} s: {one / two:.2f}x")
 
 
-def interfaces(recipe: Recipe) -> None:
-    import pandas as pd
-
+def interfaces(recipe: Recipe, texts: int) -> None:
     Path("bad.yaml").write_text("data: {pth: x}")
     for name, arguments, status in (("--help", ["--help"], 0), ("a recipe error", ["train", "bad.yaml"], 2)):
         times = [run("rashomon", *arguments, status=status)[0] for _ in range(5)]
         print(f"{name}: {statistics.median(times):.2f} s")
-    pd.DataFrame({recipe.data.text: _distinct_texts(recipe, 10_000)}).to_csv("texts.csv", index=False)
+    _distinct_texts(recipe, texts).to_csv("texts.csv", index=False)
     commands = [
         ("check", {"recipe": "recipe.yaml"}, {}),
         ("train", {"recipe": "recipe.yaml"}, {"seeds": 1, "register": "timed"}),
@@ -124,7 +128,7 @@ def interfaces(recipe: Recipe) -> None:
     _served(_distinct_texts(recipe, 1000))
 
 
-def _served(texts: list[str]) -> None:
+def _served(texts: pd.DataFrame) -> None:
     import requests
 
     sys.path.append(str(PROJECT / "tests"))
@@ -135,7 +139,7 @@ def _served(texts: list[str]) -> None:
         port, "mlflow", "models", "serve", "-m", "models:/timed/1", "--port", port, *options, health="ping"
     ):
         for count in (1, 1000):
-            body = {"dataframe_records": [{"text": text} for text in texts[:count]]}
+            body = {"dataframe_records": texts.head(count).to_dict("records")}
             request = partial(requests.post, f"http://127.0.0.1:{port}/invocations", json=body)
             request().raise_for_status()
             times = [seconds(request) for _ in range(5)]
@@ -148,6 +152,8 @@ def main() -> None:
     parser.add_argument("recipe", nargs="?")
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--examples", type=int, default=30_000)
+    parser.add_argument("--texts", type=int, default=10_000, help="how many to predict")
+    parser.add_argument("--synthetic", type=int, help="this many ratings, in place of the recipe's data")
     options = parser.parse_args()
     recipe = options.recipe and load_recipe(options.recipe, parse_overrides(options.set))
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
@@ -155,9 +161,16 @@ def main() -> None:
         run("rashomon", "models")  # Creates the store.
         if options.what == "compare":
             compare(options.examples)
+            return
+        if options.synthetic:
+            reading.write(Path("ratings.csv"), options.synthetic)
+            data = {"path": f"{folder}/ratings.csv", "annotator": "annotator"}
+            recipe = recipe.replace({"data": data})
+        Path("recipe.yaml").write_text(recipe.to_yaml())
+        if options.what == "workers":
+            workers()
         else:
-            Path("recipe.yaml").write_text(recipe.to_yaml())
-            {"workers": workers, "interfaces": interfaces}[options.what](recipe)
+            interfaces(recipe, options.texts)
 
 
 if __name__ == "__main__":

@@ -125,3 +125,19 @@ def test_a_new_annotator_who_rates_high_is_learned_from_a_few_ratings(lewidi):
     after = pd.read_csv("after.csv")
     assert before["unseen_annotator"].all() and not after["unseen_annotator"].any()
     assert (after["probability_4"] > before["probability_4"]).all()
+
+
+def test_the_test_split_of_a_folder_is_not_learned_as_ratings(lewidi):
+    with pytest.raises(UserError, match="task is a folder"):
+        rashomon.predict("scale/1", "task", out="X_test_pe.tsv", ratings="task")
+
+
+def test_predict_names_ratings_that_change_no_answer_or_give_one_away(lewidi):
+    few = pd.DataFrame({"response": ["w1 bad", "w2 good", "w3 bad", "w4 bad"], "context": "w1", "label": 4})
+    few["annotator"] = ["7.0", "7.0", "Zoe", "a0"]
+    asked = pd.DataFrame({"response": ["W1  bad", "w5 good", "w3 bad", "w4 bad"], "context": "w1"})
+    asked["annotator"] = ["7", "7", "zoe", "a0"]
+    message = rashomon.predict("scale/1", asked, out="asked.parquet", ratings=few).message
+    assert "no row of the input names, such as 'Zoe': 1." in message
+    assert "Rows whose own rating was learned: 1." in message
+    assert "unknown one: 1. They got the mean probabilities of the known annotators." in message

@@ -177,6 +177,12 @@ def test_ratings_may_be_written_as_in_training_or_with_the_models_labels(write, 
     assert (rows["annotator"].tolist(), targets.tolist()) == (["p", "p"], [[0, 1], [1, 0]])
 
 
+def test_a_rating_of_no_text_is_refused(write):
+    path = write("text,who,label\na,p,rude\n,p,polite\n")
+    with pytest.raises(UserError, match="line 3: this rating has no text"):
+        read_ratings(path, DATA, make_task("multi_class", ["rude", "polite"]))
+
+
 def test_a_failed_write_leaves_the_old_file_and_no_other(write, monkeypatch):
     def fill_the_disk(self, path, **keys):
         Path(path).write_text("half")

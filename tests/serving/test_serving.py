@@ -159,11 +159,11 @@ def test_a_request_that_cannot_be_read_gets_an_error_and_no_answer(model, given,
         model.predict(given)
 
 
-def test_predict_says_how_many_texts_it_truncated(trained):
+def test_predict_says_how_many_rows_it_truncated(trained):
     # Two special tokens and the annotator's leave room for 29 words.
     pd.DataFrame({"text": ["w1 " * count for count in (29, 30, 200)]}).to_csv("long.csv", index=False)
     message = rashomon.predict("tone/1", "long.csv", out="long-labelled.csv").message
-    assert "at most 32 tokens, so 2 of the texts were truncated" in message
+    assert "at most 32 tokens, so 2 of the rows were truncated" in message
     Path("other.csv").write_text("comments\nw1\n")
     with pytest.raises(UserError, match="Did you mean 'comments'"):
         rashomon.predict("tone/1", "other.csv", out="other-labelled.csv")

@@ -55,7 +55,7 @@ def predict(
         predictor = Predictor(folder)
     inputs = files.read_inputs(source, predictor.data)
     log.info("Predicting on %s.", describe_device(predictor.classifier.device))
-    remarks = [] if ratings is None else learn_annotators(predictor, _as_path(ratings))
+    remarks = [] if ratings is None else learn_annotators(predictor, _as_path(ratings), inputs.rows)
     annotators = AnnotatorNames(predictor.config.annotators)
     labelled = predictor.predict(annotators.spelled_as_in_training(inputs.rows))
     remarks += cautions_about(labelled, predictor)

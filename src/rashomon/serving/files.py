@@ -129,9 +129,15 @@ def _read_file(path: Path, wanted: Columns, data: Data) -> tuple[pd.DataFrame, p
 
 def read_ratings(source: Path | Frame, data: Data, task: Task) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows of a table with one rating in each, and their targets as (rows, outputs)."""
+    if isinstance(source, Path) and source.is_dir():
+        # As an input, a shared task's folder means its test split, whose gold labels must not be learned.
+        raise UserError(f"{source} is a folder. Name the file that holds the new annotators' ratings.")
     data = with_defaults(data)
     table = read_inputs(source, data, further=(*data.label_columns, "label"))
     cells = table.cells
+    texts = table.rows["text"].set_axis(cells.index)  # That index tells each row's file and line.
+    refuse(texts, texts == "", "this rating has no text. Fill it in, or remove the row.")
+
     known = KnownLabels(task.labels)
     has_own_columns = all(name in cells for name in data.label_columns)
     is_encoded = data.bins or data.label_names or data.label_encoding or isinstance(data.label, tuple)
@@ -145,8 +151,8 @@ def read_ratings(source: Path | Frame, data: Data, task: Task) -> tuple[pd.DataF
     column = data.label_columns[0] if has_own_columns and not is_encoded else "label"
     if column not in cells:
         raise UserError(
-            f"The ratings have no column {data.label_columns[0]!r}. Give them the columns of the training "
-            "data, or `text`, `annotator` and `label`, with one rating in each row."
+            f"The ratings have no column {data.label_columns[0]!r}. Give one rating in each row, with its "
+            "text, its annotator and its label. The recipe's `wide` and `responses` do not apply to them."
         )
     return table.rows, known.read(cells[column], task.has_thresholds, data.label_separator)
 

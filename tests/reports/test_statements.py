@@ -133,3 +133,9 @@ def test_a_model_that_a_rule_beats_is_called_out(win):
 def test_upsampling_nearly_every_label_gets_a_warning():
     assert "18 of the 20 labels are upsampled" in broad_upsampling_note(18, 20)
     assert broad_upsampling_note(7, 20) is None
+
+
+def test_a_comparison_says_if_its_annotators_are_new_to_both_models(win):
+    a, b = (replace(group, recipe={"data.split": "new_annotators"}) for group in (win.a, win.b))
+    assert any("annotators are new" in note for note in notes(replace(win, a=a, b=b)))
+    assert not any("annotators are new" in note for note in notes(win))

@@ -124,3 +124,16 @@ def test_the_caption_names_a_row_whose_mark_could_come_from_lucky_seeds(p_value,
     cells = {("plain", "", "f1"): cell(0.5), ("wide", "", "f1"): StudyCell(scores, narrow)}
     table = study_tables(["plain", "wide"], [""], "plain", cells, "test")["table.md"]
     assert ("For wide, a mark is near the line" in table) == is_named
+
+
+@pytest.mark.parametrize(
+    ("are_new", "sentence"),
+    [((True, True), "The held-out annotators are new"), ((False, True), "Scores on new annotators are")],
+)
+def test_the_caption_says_that_new_annotators_were_not_fitted(tables, are_new, sentence):
+    cells = {
+        ("personal", column, "f1"): cell(0.5, 0.6, has_new_annotators=is_new)
+        for column, is_new in zip("xy", are_new, strict=True)
+    }
+    assert sentence in study_tables(["personal"], ["x", "y"], "personal", cells, "test")["table.md"]
+    assert "annotators" not in tables["table.md"]

@@ -133,5 +133,6 @@ def _score_rows(
             collapsed=len(collapses(group, split)),
             steps=fmean(steps) if steps else None,
             control=Control(plan.controls[row], against_control[row]) if row in against_control else None,
+            has_new_annotators=group.has_new_annotators,
         )
     return scored

@@ -10,7 +10,7 @@ from rashomon.reports import text
 from rashomon.reports.descriptions import link_line, literal, paragraphs
 from rashomon.reports.page import render
 from rashomon.reports.statements import seen_caution
-from rashomon.spec.records import SPLITS, Corpus, Split
+from rashomon.spec.records import SPLITS, Corpus, Split, keys_after_adapting
 from rashomon.tasks import Metric, Task, make_task
 
 SHORT_CARD_LENGTH = 2800
@@ -148,15 +148,11 @@ def _adaptation_lines(card: Card) -> list[str]:
     seeds = list(card.seed_metrics.values())
     lines = []
     for split in ("validation", "test"):
-        means = {}
-        for key in seeds[0]:
-            rows, _, name = key.partition("/")
-            if name == metric.name and rows.startswith(f"{split}_after_"):
-                means[int(rows.rpartition("_")[2])] = fmean(seed[key] for seed in seeds if key in seed)
-        if means:
-            steps = [
-                f"{text.score(means[ratings], metric.unit)} after {ratings}" for ratings in sorted(means)
-            ]
+        steps = []
+        for ratings, key in keys_after_adapting(seeds[0], split, metric.name).items():
+            mean = fmean(seed[key] for seed in seeds if key in seed)
+            steps.append(f"{text.score(mean, metric.unit)} after {ratings}")
+        if steps:
             lines.append(
                 f"- {SCORED_ROWS[split]} {literal(metric.name)}, by the number of ratings from each new "
                 f"annotator that the model was fitted to: {text.listing(steps)}"

@@ -12,7 +12,7 @@ from rashomon.reports import text
 from rashomon.reports.text import printable
 from rashomon.spec import results
 from rashomon.spec.comparison import Comparison
-from rashomon.spec.records import SEEN_SHARES, GroupSummary
+from rashomon.spec.records import SEEN_SHARES, GroupSummary, keys_after_adapting
 from rashomon.tasks import METRICS, Metric
 from rashomon.tasks.metric import Unit
 
@@ -87,7 +87,29 @@ def _(result: GroupSummary) -> list[Block]:
     if len(result.seeds) > 1:
         caption = f"These are means over {len(result.seeds)} seeds, with their standard deviations."
     registered = f", registered as {result.model}" if result.model else ""
-    return [table, _seen_caution(result.metrics), f"{caption}\nRun {result.run_id}{registered}."]
+    return [
+        table,
+        *_after_adapting(result),
+        _seen_caution(result.metrics),
+        f"{caption}\nRun {result.run_id}{registered}.",
+    ]
+
+
+def _after_adapting(result: GroupSummary) -> list[Block]:
+    """In a split with new annotators, the headline after a few ratings from each, if the model fits them."""
+    scores: dict[int, dict[str, str]] = {}
+    for split in ("validation", "test"):
+        for ratings, key in keys_after_adapting(result.metrics, split, result.metric).items():
+            by_seed = [seed.metrics[key] for seed in result.seeds]
+            scores.setdefault(ratings, {})[split] = text.spread(by_seed, unit=unit_of(result.metric))
+    if not scores:
+        return []
+    splits = list(next(iter(scores.values())))
+    rows = [[f"after {ratings} ratings", *by_split.values()] for ratings, by_split in scores.items()]
+    return [
+        "The held-out annotators are new to the model. Once it is fitted to a few ratings from each:",
+        PrintedTable([heading(result.metric), *splits], rows),
+    ]
 
 
 @layout.register

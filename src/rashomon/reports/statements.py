@@ -26,6 +26,10 @@ UNEQUAL_TIME = 2
 NOTICEABLE_SECONDS = 10
 """A smaller difference in time says more about the machine than about the models."""
 NEARLY_EVERY_LABEL = 0.75
+NEW_ANNOTATORS_CAUTION = (
+    "The held-out annotators are new, and these scores are from before a model is fitted to any of their "
+    "ratings."
+)
 
 _PAPERS_REASONS = {
     "one_run": "One seed cannot show how much seeds vary.",
@@ -196,6 +200,8 @@ def score_notes(comparison: Comparison) -> list[str]:
         found.append(
             "Scores are from the validation split, which also chose each seed's epoch, so they run high."
         )
+    if split and a.has_new_annotators and b.has_new_annotators:
+        found.append(NEW_ANNOTATORS_CAUTION)
     if split and basis and basis.seen_rows and not basis.counts_seen:
         found.append(
             f"The verdict leaves out {basis.seen_rows:,} of {counted(basis.shared_rows, f'{split} row')}, "

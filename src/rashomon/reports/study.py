@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from rashomon.reports import text
-from rashomon.reports.statements import lucky_seeds_caution, seen_caution, statement
+from rashomon.reports.statements import NEW_ANNOTATORS_CAUTION, lucky_seeds_caution, seen_caution, statement
 from rashomon.reports.text import counted
 from rashomon.reports.typesetting import LANGUAGES, Language
 from rashomon.spec.cells import as_text
@@ -43,6 +43,7 @@ class StudyCell:
     steps: float | None = None
     """The optimizer steps of one seed."""
     control: Control | None = None
+    has_new_annotators: bool = False
 
     @property
     def mean(self) -> float:
@@ -158,8 +159,18 @@ def _caption(baseline: str, cells: Cells, split: str, language: Language) -> str
 
     seen_shares = {cell.seen_share for cell in cells.values()}
     seen = seen_caution({split: max(seen_shares)}, at_most=len(seen_shares) > 1)
-    plain = [_near_the_line(baseline, cells), *_controls(cells), seen]
+    plain = [_near_the_line(baseline, cells), *_controls(cells), seen, _new_annotators(cells)]
     return " ".join([*sentences, *map(language.escape, filter(None, plain))])
+
+
+def _new_annotators(cells: Cells) -> str | None:
+    """A study may have a column for each kind of split."""
+    are_new = [cell.has_new_annotators for cell in cells.values()]
+    if not any(are_new):
+        return None
+    if all(are_new):
+        return NEW_ANNOTATORS_CAUTION
+    return "Scores on new annotators are from before a model is fitted to any of their ratings."
 
 
 def _near_the_line(baseline: str, cells: Cells) -> str | None:

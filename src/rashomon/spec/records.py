@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,6 +26,20 @@ SLICE_PREFIX = "slice:"
 """Starts the name of each further column that a split's rows keep, to be scored by."""
 ADAPTATION_RATINGS = 20
 """The most ratings by a held-out annotator that are set aside for a model to adapt to them."""
+
+
+def keys_after_adapting(keys: Iterable[str], split: str, metric: str) -> dict[int, str]:
+    """A score's keys, in order of the number of ratings from each new annotator that the model was fitted to.
+
+    >>> keys_after_adapting(["test/f1", "test_after_10/f1", "test_after_5/f1"], "test", "f1")
+    {5: 'test_after_5/f1', 10: 'test_after_10/f1'}
+    """
+    found = {}
+    for key in keys:
+        section, _, name = key.partition("/")
+        if name == metric and section.startswith(f"{split}_after_"):
+            found[int(section.rpartition("_")[2])] = key
+    return dict(sorted(found.items()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +131,11 @@ class SeedGroup:
     def metric(self) -> str | None:
         """The headline metric that it was trained for, if its recipe says."""
         return self.recipe.get("train.metric")
+
+    @property
+    def has_new_annotators(self) -> bool:
+        """Whether its held-out rows were rated by people who were kept out of training."""
+        return self.recipe.get("data.split") == "new_annotators"
 
 
 @dataclass(frozen=True)

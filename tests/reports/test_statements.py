@@ -3,6 +3,7 @@
 from dataclasses import replace
 from statistics import fmean
 
+import numpy as np
 import pytest
 from simulated import simulated_group
 
@@ -139,3 +140,12 @@ def test_a_comparison_says_if_its_annotators_are_new_to_both_models(win):
     a, b = (replace(group, recipe={"data.split": "new_annotators"}) for group in (win.a, win.b))
     assert any("annotators are new" in note for note in notes(replace(win, a=a, b=b)))
     assert not any("annotators are new" in note for note in notes(win))
+
+
+def test_a_rule_is_said_to_predict_shares_where_those_were_scored(win):
+    comparison = compare_groups(win.a, win.b, metric="cross_entropy", count_seen=True, maps=False)
+    shares = win.a.corpus.splits["train"].targets.mean(axis=0)
+    gold = win.a.corpus.splits["test"].targets
+    nats = -np.log(gold @ shares).mean()
+    assert f"shares of the training answers scores {nats:.4f} nats" in findings.trivial_scores(comparison)
+    assert "the commonest training answer scores" in findings.trivial_scores(win)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from statistics import fmean
 
+from rashomon.comparison.seed_scores import task_of
 from rashomon.reports import text
 from rashomon.reports.text import counted
 from rashomon.spec.comparison import NEW_TEXTS, Comparison, Difference, Slice, TrivialRule
@@ -15,6 +16,11 @@ RULES: Mapping[TrivialRule, str] = {
     "annotator_majority": "each annotator's commonest answer",
 }
 """What each trivial rule always predicts."""
+RULES_AS_SHARES: Mapping[TrivialRule, str] = {
+    "majority": "the shares of the training answers",
+    "annotator_majority": "the shares of each annotator's answers",
+}
+"""What they predict for a metric of probabilities, under which a sure answer would score far worse."""
 MOST_NAMED = 3
 
 
@@ -23,7 +29,8 @@ def trivial_scores(comparison: Comparison) -> str | None:
     headline, scores = comparison.headline, _rule_scores(comparison)
     if headline is None or not scores:
         return None
-    parts = [f"{RULES[rule]} scores {text.amount(score, headline.unit)}" for rule, score in scores.items()]
+    rules = _rule_names(comparison)
+    parts = [f"{rules[rule]} scores {text.amount(score, headline.unit)}" for rule, score in scores.items()]
     return f"Without reading the text, always predicting {text.listing(parts)}."
 
 
@@ -41,8 +48,14 @@ def beaten_by_a_rule(comparison: Comparison) -> str | None:
         return None
     return (
         f"{text.listing(beaten)} {'does' if len(beaten) == 1 else 'do'} no better than always predicting "
-        f"{RULES[best]}, which reads no text and scores {text.amount(scores[best], headline.unit)}."
+        f"{_rule_names(comparison)[best]}, which reads no text and scores "
+        f"{text.amount(scores[best], headline.unit)}."
     )
+
+
+def _rule_names(comparison: Comparison) -> Mapping[TrivialRule, str]:
+    """What each rule predicted for its score on the headline metric."""
+    return RULES_AS_SHARES if task_of(comparison.b).metric(comparison.metric).needs_probabilities else RULES
 
 
 def fixed_and_broken(comparison: Comparison) -> str | None:

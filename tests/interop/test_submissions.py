@@ -55,6 +55,14 @@ def test_2025_files_hold_medians_in_the_order_of_the_items(tmp_path):
     )
 
 
+def test_a_step_that_the_model_never_saw_has_a_share_of_0_in_its_place(tmp_path, submit):
+    shares = {"-1.0": 0.0, "0.0": 0.5, "1.0": 0.5, "2.0": 0.0}
+    items = {"9": {"text": "a", "annotations": {"Ann1": "0", "Ann2": "1"}, "soft_label": shares}}
+    content = written(tmp_path, items, "01", [[0.9, 0.1], [0.1, 0.9]], "soft")
+    assert content == "9\t[0, 0.5, 0.5, 0]\n"
+    assert submit(items, content, "X_test_soft.tsv")["wasserstein"] == 0
+
+
 def test_a_2023_file_holds_the_mean_chance_of_a_negative_rating(tmp_path):
     chances = [[0.5, 0.4, 0.1], [0.1, 0.4, 0.5], [0.1, 0.1, 0.8]]
     lines = written(tmp_path, OF_2023, ["-2", "-1", "0"], chances, "soft").splitlines()

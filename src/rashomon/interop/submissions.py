@@ -24,6 +24,7 @@ SUM_TOLERANCE = 0.05
 LEAST_SHARE = 1e-9
 """The 2023 cross-entropy takes a smaller share as this, so that it stays finite."""
 
+_WHOLE_NUMBER = re.compile(r"-?\d+")
 _LINE_OF_2025 = re.compile(r'"?([^\t"]+?)"?\s+"?\[(.*)\]"?')
 
 
@@ -45,7 +46,7 @@ def lewidi_submission(items: Sequence[lewidi.Item], task: Task, predictions: Pre
     probabilities = predictions.probabilities
     assert probabilities is not None
     texts = _text_numbers(items)
-    if task.has_thresholds or not all(re.fullmatch(r"-?\d+", label) for label in task.labels):
+    if task.has_thresholds or not all(map(_WHOLE_NUMBER.fullmatch, task.labels)):
         raise UserError(
             f"A LeWiDi submission needs the task's own label numbers, and this model has "
             f"{', '.join(task.labels[:10])}. Train it without data.label_names, or write a .csv file."
@@ -59,9 +60,29 @@ def lewidi_submission(items: Sequence[lewidi.Item], task: Task, predictions: Pre
         labels = np.array(task.names(predictions.decisions))
         lists = [row.tolist() for row in np.split(labels, np.bincount(texts).cumsum()[:-1])]
     else:
-        in_order = probabilities[:, np.argsort([int(label) for label in task.labels])]
+        in_order = _for_every_step(probabilities, task.labels, items)
         lists = [[f"{share:.10g}" for share in row] for row in _best_shares(in_order, texts).round(10)]
     return "".join(f"{item.id}\t[{', '.join(row)}]\n" for item, row in zip(items, lists, strict=True))
+
+
+def _for_every_step(
+    probabilities: np.ndarray, labels: Sequence[str], items: Sequence[lewidi.Item]
+) -> np.ndarray:
+    """(ratings, steps), lowest first. A share is known by its place, so a step that the model lacks has 0."""
+    steps = sorted({*map(int, labels), *map(int, _listed_classes(items))})
+    in_order = np.zeros((len(probabilities), len(steps)), dtype=probabilities.dtype)
+    in_order[:, [steps.index(int(label)) for label in labels]] = probabilities
+    return in_order
+
+
+def _listed_classes(items: Sequence[lewidi.Item]) -> list[str]:
+    """The whole numbers that a 2025 file rates with or gives a share for, lowest first."""
+    ratings = {label_key(label) for item in items for label in item.labels}
+    listed = ratings | {label for item in items for label in item.soft_label}
+    classes = sorted(filter(_WHOLE_NUMBER.fullmatch, listed), key=int)
+    if len(classes) > 2 and classes[0] == "0" and "0" not in ratings:
+        classes.pop(0)  # CSC's training file lists a share for 0, though its scale starts at 1.
+    return classes
 
 
 def _best_shares(probabilities: np.ndarray, texts: np.ndarray) -> np.ndarray:
@@ -115,11 +136,9 @@ class LewidiRatings:
     def of(cls, items: Sequence[lewidi.Item], path: Path) -> "LewidiRatings":
         ratings = [label_key(label) for item in items for label in item.labels]
         listed = {label for item in items for label in item.soft_label} | set(ratings)
-        if not all(re.fullmatch(r"-?\d+", label) for label in listed):
+        if not all(map(_WHOLE_NUMBER.fullmatch, listed)):
             raise UserError(f"{path} withholds its ratings, or they are not numbers, so it cannot score.")
-        classes = sorted(listed, key=int)
-        if classes[0] == "0" and "0" not in ratings and len(classes) > 2:
-            classes.pop(0)  # CSC's training file lists a share for 0, though its scale starts at 1.
+        classes = _listed_classes(items)
         return cls(classes, np.array([classes.index(rating) for rating in ratings]), _text_numbers(items))
 
 

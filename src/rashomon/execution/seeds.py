@@ -123,6 +123,7 @@ class _Journal:
             metrics=result.metrics,
             curves=dict(self.curves[seed]),
             thresholds=result.thresholds,
+            adapted_thresholds=result.adapted_thresholds,
             steps=trained.steps,
             seconds=trained.seconds,
         )

@@ -70,6 +70,7 @@ def _describe(seed: SeedSummary, setup: TrainingSetup, recipe: Recipe, rows: np.
         decision=setup.task(recipe).decision,
         data=data,
         label_weights=label_weights(setup, recipe, rows),
+        adapted_thresholds=list(seed.adapted_thresholds),
     )
 
 

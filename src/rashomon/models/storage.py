@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,8 @@ class Description:
     """The recipe's data section, which says how to read a file of inputs."""
     label_weights: LabelWeights | None = None
     """For fitting new annotators, if training favoured some labels."""
+    adapted_thresholds: list[float] = field(default_factory=list)
+    """For those new annotators, if they need others than `thresholds`."""
 
     @property
     def task(self) -> TaskKind:
@@ -100,6 +102,7 @@ def _to_json(description: Description) -> dict[str, Any]:
         "task": config.task,
         "labels": description.labels,
         "thresholds": description.thresholds,
+        "adapted_thresholds": description.adapted_thresholds,
         "decision": description.decision,
         "data": description.data,
         "label_weights": {"given": weights.given, "withheld": weights.withheld} if weights else None,
@@ -142,6 +145,7 @@ def _from_json(stored: dict[str, Any]) -> Description:
         decision=stored["decision"],
         data=stored["data"],
         label_weights=LabelWeights(weights["given"], weights["withheld"]) if weights else None,
+        adapted_thresholds=stored.get("adapted_thresholds", []),
     )
 
 

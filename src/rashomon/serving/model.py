@@ -74,9 +74,18 @@ class Predictor:
                 logits = predict_logits(self.classifier, inputs)
             truncated = inputs.truncated
         probabilities = self.task.probabilities(logits)
-        decisions = self.task.decide(probabilities, np.array(self.description.thresholds))
-        unknown = self.config.annotator_indices(rows["annotator"]) < 0 if self.config.annotators else None
+        annotators = self.config.annotator_indices(rows["annotator"])
+        decisions = self.task.decide(probabilities, self._thresholds(annotators))
+        unknown = annotators < 0 if self.config.annotators else None
         return Labelled(Predictions(probabilities, decisions), unknown, truncated)
+
+    def _thresholds(self, annotators: np.ndarray) -> np.ndarray:
+        """(labels,), or (rows, labels) where annotators who were fitted later have their own."""
+        stored = self.description
+        if not stored.adapted_thresholds:
+            return np.array(stored.thresholds)
+        was_fitted = annotators >= len(stored.design.annotators)
+        return np.where(was_fitted[:, None], stored.adapted_thresholds, stored.thresholds)
 
     def fit_annotators(self, rows: pd.DataFrame, targets: np.ndarray) -> Fitted:
         """Learn new annotators from a few ratings each, so that `predict` then answers as they would.

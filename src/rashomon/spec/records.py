@@ -156,6 +156,7 @@ class SeedSummary:
     thresholds: Sequence[float] = ()
     steps: int | None = None
     seconds: float | None = None
+    adapted_thresholds: Sequence[float] = ()
 
 
 @dataclass(frozen=True, repr=False)

@@ -287,6 +287,7 @@ def _stored_seed(summary: SeedSummary) -> StoredSeed:
         metrics=dict(summary.metrics),
         curves={key: list(curve) for key, curve in summary.curves.items()},
         thresholds=list(summary.thresholds),
+        adapted_thresholds=list(summary.adapted_thresholds),
         steps=summary.steps,
         seconds=summary.seconds,
     )
@@ -300,6 +301,7 @@ def _seed_summary(stored: StoredSeed) -> SeedSummary:
         metrics=stored.metrics,
         curves=stored.curves,
         thresholds=stored.thresholds,
+        adapted_thresholds=stored.adapted_thresholds,
         steps=stored.steps,
         seconds=stored.seconds,
     )

@@ -45,6 +45,8 @@ class StoredSeed(Document):
     metrics: dict[str, float]
     curves: dict[str, list[float]]
     thresholds: list[float] = []
+    adapted_thresholds: list[float] = []
+    """For annotators who are fitted after training, if they need others than `thresholds`."""
     steps: int | None = None
     seconds: float | None = None
 

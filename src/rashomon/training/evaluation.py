@@ -1,24 +1,19 @@
 """From logits to decisions and scores. Thresholds come from validation alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from rashomon.models.adaptation import fits_new_annotators, with_new_annotators
-from rashomon.models.devices import fp32_products
-from rashomon.models.inference import predict_logits, text_vectors
+from rashomon.models.adaptation import fits_new_annotators
 from rashomon.spec.recipe import Recipe
 from rashomon.spec.records import Corpus, Predictions
 from rashomon.tasks import Answers, Task
 from rashomon.tasks.scoring import score_splits, under
-from rashomon.tasks.thresholds import cross_fitted_decisions, fit_thresholds
-from rashomon.training.schedule import label_weights
+from rashomon.tasks.thresholds import MIN_POSITIVES, cross_fitted_decisions, fit_thresholds
+from rashomon.training.adapting import AdaptedLogits, logits_after_adapting
 from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps.step import Step
-
-RATINGS_GIVEN = (0, 5, 10, 20)
-"""A model that can fit new annotators is scored after this many ratings from each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +23,8 @@ class Evaluation:
     metrics: dict[str, float]
     collapse: str | None
     """How the model collapsed on validation, if it did."""
+    adapted_thresholds: list[float]
+    """For annotators who are fitted later, where validation had such people. Otherwise empty."""
 
 
 def validation_scores(setup: TrainingSetup, recipe: Recipe, logits: np.ndarray) -> dict[str, float]:
@@ -55,10 +52,16 @@ def evaluate(step: Step, recipe: Recipe, rows: np.ndarray) -> Evaluation:
     metrics = score_splits(task, corpus, predictions)
     if _fits_thresholds(task, recipe):
         metrics |= _scores_at_other_thresholds(task, corpus, predictions, thresholds)
+
+    adapted_thresholds: list[float] = []
     if setup.adaptation is not None and fits_new_annotators(step.model):
-        with fp32_products(tf32=False):
-            metrics |= _scores_after_adapting(step, recipe, rows, thresholds)
-    return Evaluation(thresholds.tolist(), predictions, metrics, task.collapse(validation.decisions))
+        adapted = logits_after_adapting(step, recipe, rows)
+        if _fits_thresholds(task, recipe):
+            adapted_thresholds = _adapted_thresholds(task, corpus, adapted).tolist()
+        for_fitted = np.array(adapted_thresholds or thresholds)
+        metrics |= _scores_after_adapting(setup, recipe, adapted, thresholds, for_fitted)
+    collapse = task.collapse(validation.decisions)
+    return Evaluation(thresholds.tolist(), predictions, metrics, collapse, adapted_thresholds)
 
 
 def _fits_thresholds(task: Task, recipe: Recipe) -> bool:
@@ -82,40 +85,38 @@ def _validation_predictions(setup: TrainingSetup, recipe: Recipe, logits: np.nda
     return Predictions(probabilities, cross_fitted_decisions(task, split.targets, probabilities, groups))
 
 
+def _adapted_thresholds(task: Task, corpus: Corpus, adapted: AdaptedLogits) -> np.ndarray:
+    """One set for people who were fitted to any number of ratings.
+
+    Their probabilities spread far wider than the crowd's, on which the other thresholds were fitted.
+    """
+    targets = corpus.splits["validation"].targets
+    assert targets is not None
+    logits = [by_split["validation"] for count, by_split in adapted.items() if count > 0]
+    # Repeating the rows must not make a label with too few positives look as if it had enough.
+    has_enough = task.present(targets).sum(axis=0) >= MIN_POSITIVES
+    fitted = fit_thresholds(task, np.tile(targets, (len(logits), 1)), task.probabilities(np.vstack(logits)))
+    return np.where(has_enough, fitted, 0.5)
+
+
 def _scores_after_adapting(
-    step: Step, recipe: Recipe, rows: np.ndarray, thresholds: np.ndarray
+    setup: TrainingSetup,
+    recipe: Recipe,
+    adapted: AdaptedLogits,
+    crowd_thresholds: np.ndarray,
+    adapted_thresholds: np.ndarray,
 ) -> dict[str, float]:
     """`SPLIT_after_N/METRIC`: the held-out scores once each new annotator is fitted to N of their ratings."""
-    setup = step.setup
     task = setup.task(recipe)
-    given = setup.corpus.adaptation
-    assert given is not None and given.targets is not None and setup.adaptation is not None
-    given_vectors = text_vectors(step.model, setup.adaptation)[setup.adaptation.sequence]
-    rating_numbers = given.rows.groupby("annotator").cumcount().to_numpy()
-    weights = label_weights(setup, recipe, rows)
-    encoded = {
-        name: replace(inputs, vectors=text_vectors(step.model, inputs))
-        for name, inputs in setup.inputs.items()
-        if name != "train" and setup.corpus.splits[name].targets is not None
-    }
-
     scores: dict[str, float] = {}
-    for count in RATINGS_GIVEN:
-        model = step.model
-        used = rating_numbers < count
-        if used.any():
-            model = with_new_annotators(
-                model, given.rows["annotator"][used], given_vectors[used], given.targets[used], weights
-            )
-        for name, inputs in encoded.items():
-            split = setup.corpus.splits[name]
-            annotators = model.config.annotator_indices(split.rows["annotator"])
-            logits = predict_logits(model, replace(inputs, annotator=annotators))
+    for count, by_split in adapted.items():
+        for name, logits in by_split.items():
             if name == "validation":
                 predictions = _validation_predictions(setup, recipe, logits)
             else:
-                predictions = _predictions(task, logits, thresholds)
-            scores |= under(f"{name}_after_{count}", task.score(Answers.on(split, predictions)))
+                predictions = _predictions(task, logits, adapted_thresholds if count else crowd_thresholds)
+            answers = Answers.on(setup.corpus.splits[name], predictions)
+            scores |= under(f"{name}_after_{count}", task.score(answers))
     return scores
 
 

@@ -101,3 +101,19 @@ def test_a_job_that_outlives_worker_after_worker_stops_the_command(workers, star
     remove(workers, 0)
     with pytest.raises(UserError, match="died during one job"):
         finished.result(60)
+
+
+def test_a_worker_that_leaves_while_idle_does_not_take_the_setup_with_it(workers):
+    MAY_END.set()
+    with ThreadPoolExecutor(1) as background, Client(workers, set_as_default=False) as client:
+        pool = cluster.Cluster(client)
+
+        def run(number):
+            with closing(Progress("jobs", 1, "seeds")) as progress:
+                return [worker for _, worker in pool.run([Job(Work(number), HEAVY_SETUP, 1, 1)], progress)]
+
+        assert run(0) == [0]
+        remove(workers, 0)  # As between a sweep's trials and the seeds of its winner.
+        wait_for(lambda: not client.nthreads(), 60)
+        workers.scale(2)
+        assert background.submit(run, 1).result(20) in ([0], [1])

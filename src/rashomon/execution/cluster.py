@@ -99,6 +99,13 @@ class _Assignment:
     """How many workers have gone while they had this job."""
 
 
+@dataclass(frozen=True)
+class _SentSetup:
+    key: str
+    worker: str
+    future: Future
+
+
 class Cluster(Pool):
     """Gives each idle worker one job, whenever it has joined.
 
@@ -116,7 +123,7 @@ class Cluster(Pool):
         self._check = check
         self._is_fit: dict[str, bool] = {}
         self._latest: dict[str, Future] = {}  # By worker. A pilot's run may begin inside another run.
-        self._setups: dict[str, Future] = {}
+        self._sent: _SentSetup | None = None
 
     def share_out(self, seeds: list[int]) -> list[list[int]]:
         even_share = math.ceil(len(seeds) / max(1, len(self.client.nthreads())))
@@ -159,7 +166,6 @@ class Cluster(Pool):
                         progress.finish(running.pop(key).job)
                     elif assignment.worker not in present:
                         waiting.appendleft(_taken_back(running.pop(key)))
-                        self._setups = {}  # Dask would not rebuild its copy on a worker that joins later.
                 start_jobs()  # First, so that the workers are busy while the caller registers a model.
                 yield from results
         finally:
@@ -187,16 +193,24 @@ class Cluster(Pool):
 
     def _submit(self, job: Job, worker: str, topic: str) -> Future:
         """Both parts travel as bytes, so that the scheduler imports nothing of ours."""
-        if job.setup.key not in self._setups:
-            # As a task, not scattered data, so that it survives the loss of the workers that hold it.
-            sent = self.client.submit(
-                pickle.loads, pickle.dumps(job.setup), pure=False, workers=[worker], allow_other_workers=True
-            )
-            self._setups = {job.setup.key: sent}
-        setup = self._setups[job.setup.key]
+        setup = self._send(job.setup, worker)
         future = self.client.submit(_work, pickle.dumps(job.work), setup, topic, pure=False, workers=[worker])
         self._latest[worker] = future
         return future
+
+    def _send(self, setup: TrainingSetup, worker: str) -> Future:
+        """Sends a setup to one worker, from which the others copy it.
+
+        It is sent again once that worker has gone, since Dask would not rebuild it on one that joins later.
+        """
+        sent = self._sent
+        if sent is None or sent.key != setup.key or sent.worker not in self.client.nthreads():
+            # As a task, not scattered data, so that jobs which wait for it survive the loss of its worker.
+            future = self.client.submit(
+                pickle.loads, pickle.dumps(setup), pure=False, workers=[worker], allow_other_workers=True
+            )
+            sent = self._sent = _SentSetup(setup.key, worker, future)
+        return sent.future
 
 
 def _pause(futures: list[Future]) -> None:

@@ -1,7 +1,9 @@
 """The command line. It only parses and prints, and imports a command's code once its input is valid."""
 
 import argparse
+import atexit
 import errno
+import gc
 import json
 import logging
 import os
@@ -20,6 +22,8 @@ MISTAKE = 2
 REFUSED = 3
 SIGNALLED = 128
 """Exit codes. As in a shell, a stopped command adds the signal's number to the last."""
+
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 _RECIPE = "a recipe's YAML file"
 _VERSION = "NAME/3, NAME@champion or a models:/ URI"
@@ -166,7 +170,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # MLflow reads this as it is imported. It would print a traceback for each call that is tried again.
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
     try:
-        with _progress_on_stderr(), _interruptible():
+        with _progress_on_stderr(), _interruptible(), _collecting_seldom():
             _read_yaml_files(options)
             function = getattr(rashomon, rashomon.COMMANDS[command])
             result = function(**options)
@@ -219,6 +223,21 @@ def _read_yaml_files(options: dict[str, Any]) -> None:
         load_study(options["file"], options["overrides"])
     if options.get("policy"):
         load_policy(options["policy"])
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Saves two seconds a command: torch, transformers and MLflow make half a million objects on import.
+
+    They all live to the end, but Python would search them for garbage many times, and again as it exits.
+    """
+    before = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @contextmanager

@@ -115,15 +115,55 @@ def test_no_layer_is_open_to_kernels_from_the_hub(tmp_path):
     assert not load_encoder(tiny_encoder(tmp_path)).train().use_kernels
 
 
+def add_to_config(folder, **settings):
+    file = folder / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | settings))
+
+
 @pytest.mark.parametrize("attention", ["kernels-community/flash-attn2", "flash_attention_2"])
 def test_an_attention_kernel_that_the_config_names_is_not_fetched(tmp_path, monkeypatch, attention):
     tiny_encoder(tmp_path, "llama")
-    file = tmp_path / "config.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"attn_implementation": attention}))
+    add_to_config(tmp_path, attn_implementation=attention)
     fetch = Mock()
     monkeypatch.setattr("transformers.modeling_utils.lazy_import_flash_attention", fetch)
     assert load_encoder(str(tmp_path)).config._attn_implementation == "sdpa"
     fetch.assert_not_called()
+
+
+def test_a_kernel_for_experts_that_the_config_names_is_ignored(tmp_path):
+    tiny_encoder(tmp_path, "mixtral", num_key_value_heads=2)
+    usual = load_encoder(str(tmp_path)).config._experts_implementation
+    add_to_config(tmp_path, experts_implementation="sonicmoe")
+    assert load_encoder(str(tmp_path)).config._experts_implementation == usual
+
+
+@pytest.fixture
+def fetch_kernel(monkeypatch):
+    """Stands in for the Hub."""
+    fetch = Mock(side_effect=FileNotFoundError)
+    monkeypatch.setattr("transformers.integrations.hub_kernels.get_kernel", fetch)
+    return fetch
+
+
+@pytest.mark.parametrize("method", ["eetq", "bitsandbytes"])
+def test_a_quantised_encoder_is_refused_and_fetches_no_kernel(tmp_path, monkeypatch, fetch_kernel, method):
+    tiny_encoder(tmp_path)
+    add_to_config(tmp_path, quantization_config={"quant_method": method})
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.raises(UserError, match="is quantised"):
+        load_encoder(str(tmp_path))
+    fetch_kernel.assert_not_called()
+
+
+@pytest.mark.parametrize("family", ["mra", "rwkv", "yoso"])
+def test_an_encoder_that_fetches_its_own_kernel_is_refused_on_a_gpu(
+    tmp_path, monkeypatch, fetch_kernel, family
+):
+    tiny_encoder(tmp_path, family)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.raises(UserError, match="download a kernel"):
+        load_encoder(str(tmp_path))
+    fetch_kernel.assert_not_called()
 
 
 DAMAGE = {

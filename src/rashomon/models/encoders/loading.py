@@ -28,6 +28,9 @@ from rashomon.models.encoders.packing import enable_packing, encode_packed, is_p
 from rashomon.models.tokens import Sequences
 from rashomon.spec.errors import UserError
 
+# On a machine with a GPU, these fetch a kernel as they are built, whatever `use_kernels` says.
+MODEL_TYPES_WITH_HUB_KERNELS = ("mra", "rwkv", "yoso")
+
 
 def load_tokenizer(name: str) -> tuple[PreTrainedTokenizerBase, int]:
     """The tokenizer, and the most tokens that the encoder can read at once.
@@ -120,6 +123,7 @@ def _read_weights(name: str) -> PreTrainedModel:
     # a pull request on the model's repository.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
     try:
+        _refuse_hub_kernels(name, AutoConfig.from_pretrained(name, trust_remote_code=False))
         encoder, report = AutoModel.from_pretrained(
             name,
             dtype=torch.float32,  # Or a half-precision checkpoint would stay so.
@@ -127,6 +131,7 @@ def _read_weights(name: str) -> PreTrainedModel:
             # On a GPU, transformers would swap GELU and other layers for kernels that it downloads and runs.
             use_kernels=False,
             attn_implementation=None,  # Its own default. A config.json may name such a kernel here too.
+            experts_implementation=None,  # Likewise, for a mixture of experts.
             weights_only=True,  # A .bin file is a pickle. This lets it hold tensors, and nothing that runs.
             output_loading_info=True,
         )
@@ -144,6 +149,22 @@ def _read_weights(name: str) -> PreTrainedModel:
     if missing:
         raise UserError(f"The encoder {name!r} lacks {len(missing)} of its weights, such as {missing[0]}.")
     return encoder
+
+
+def _refuse_hub_kernels(name: str, config: PreTrainedConfig) -> None:
+    """Refuse the encoders for which transformers has no switch that keeps it from fetching kernels."""
+    parts = config, config.get_text_config(decoder=True)
+    if any(getattr(part, "quantization_config", None) for part in parts):
+        raise UserError(
+            f"The encoder {name!r} is quantised: its config.json has a quantization_config. Such weights "
+            "cannot be fine-tuned, and loading them may download code. Set model.encoder to the model that "
+            "it was made from."
+        )
+    if config.model_type in MODEL_TYPES_WITH_HUB_KERNELS and torch.cuda.is_available():
+        raise UserError(
+            f"On a machine with a GPU, transformers would download a kernel for the encoder {name!r} "
+            f"({config.model_type}) and run it. Set model.encoder to another, such as RoBERTa."
+        )
 
 
 def _unloadable_tokenizer(name: str, error: Exception) -> UserError:

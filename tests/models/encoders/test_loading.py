@@ -166,6 +166,17 @@ def test_an_encoder_that_fetches_its_own_kernel_is_refused_on_a_gpu(
     fetch_kernel.assert_not_called()
 
 
+def test_a_padding_id_that_has_no_embedding_changes_no_vector(tmp_path):
+    def vectors():
+        setup = prepare(tiny_corpus(), Model(encoder=str(tmp_path), frozen=True))
+        return setup.inputs["test"].vectors
+
+    tiny_encoder(tmp_path, "gpt2")
+    expected = vectors()
+    add_to_config(tmp_path, pad_token_id=68)  # As after adding a padding token to GPT-2's tokenizer.
+    torch.testing.assert_close(vectors(), expected)
+
+
 DAMAGE = {
     "empty": lambda whole: b"",
     "cut short": lambda whole: whole[: len(whole) // 2],

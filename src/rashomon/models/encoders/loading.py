@@ -25,6 +25,7 @@ from transformers.utils import is_protobuf_available, is_sentencepiece_available
 
 from rashomon.models.encoders import TESTED_FAMILIES, family, find_family
 from rashomon.models.encoders.packing import enable_packing, encode_packed, is_packed
+from rashomon.models.encoders.vocabulary import word_table
 from rashomon.models.tokens import Sequences
 from rashomon.spec.errors import UserError
 
@@ -77,6 +78,8 @@ def load_encoder(name: str) -> PreTrainedModel:
     if hasattr(encoder, "pooler"):
         # Texts are mean-pooled, so the pooler is of no use. Not None, which SqueezeBERT would try to call.
         encoder.pooler = nn.Identity()
+    if (encoder.config.pad_token_id or 0) >= len(word_table(encoder).weight):
+        encoder.config.pad_token_id = None  # It was added with no embedding. Any other token can pad.
     for weight in encoder.parameters():
         # A weight that is mapped from its file would change with the file.
         weight.data = weight.data.clone(memory_format=torch.contiguous_format)

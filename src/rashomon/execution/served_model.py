@@ -119,7 +119,10 @@ def telling_rows(rows: pd.DataFrame, inputs: Inputs) -> np.ndarray:
 
     ids = inputs.sequences.ids.numpy()
     frequency = np.bincount(ids).astype(np.int32)
-    rarest_token = np.minimum.reduceat(frequency[ids], inputs.sequences.starts.numpy())  # (sequences,)
+    starts = inputs.sequences.starts.numpy()
+    has_tokens = inputs.lengths > 0  # GPT-2's tokenizer makes none of an empty text, which is rarest of all.
+    rarest_token = np.zeros(len(starts), np.int32)  # (sequences,)
+    rarest_token[has_tokens] = np.minimum.reduceat(frequency[ids], starts[has_tokens])
     first_example = inputs.row.searchsorted(texts.index)
     rarity = pd.Series(-rarest_token[inputs.sequence[first_example]], texts.index)
 

@@ -64,6 +64,13 @@ def test_the_example_reads_a_text_as_it_would_be_read_from_a_file(exported):
         classifier.probabilities([["w1", "w2"]])
 
 
+def test_the_example_does_not_take_one_string_for_a_list_of_its_characters(exported):
+    classifier = onnx_example.Classifier(exported.path, threads=1)
+    for arguments in (["w1 good"], [["w1", "w2"], "a1"], [["w1", "w2"], None, "w3"]):
+        with pytest.raises(TypeError, match="as lists"):
+            classifier.probabilities(*arguments)
+
+
 def test_int8_reports_the_validation_score_of_the_files_that_it_wrote(shared_workspace, trained):
     trial = rashomon.export("tone/1", to="onnx-int8", out="int8").int8
     assert b"MatMulInteger" in Path("int8/model.onnx").read_bytes()

@@ -40,6 +40,8 @@ class Classifier:
         self, texts: Texts, annotators: Sequence[str] | None = None, contexts: Sequence[str] | None = None
     ) -> np.ndarray:
         """(texts, labels). An annotator who is missing or unknown gets the known ones' average."""
+        if any(isinstance(given, str) for given in (texts, annotators, contexts)):
+            raise TypeError("Give texts, annotators and contexts as lists, with an entry for each text.")
         blanks = [""] * len(texts)
         rows = list(zip(texts, blanks if contexts is None else contexts, strict=True))
         tokens = [self.tokens(text, context) for text, context in rows]

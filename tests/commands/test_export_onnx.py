@@ -1,6 +1,7 @@
 """`rashomon export --to onnx`, from a real store."""
 
 import json
+import logging
 import shutil
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from tiny import ratings
 
 import rashomon
 from rashomon.serving import onnx_example
+from rashomon.serving.onnx_folder import write_int8_folder
 from rashomon.spec.errors import UserError
 
 WITHOUT_US = """
@@ -69,6 +71,12 @@ def test_the_example_does_not_take_one_string_for_a_list_of_its_characters(expor
     for arguments in (["w1 good"], [["w1", "w2"], "a1"], [["w1", "w2"], None, "w3"]):
         with pytest.raises(TypeError, match="as lists"):
             classifier.probabilities(*arguments)
+
+
+def test_int8_leaves_the_logging_of_the_calling_program_as_it_was(exported, monkeypatch, tmp_path):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    write_int8_folder(Path(exported.path), tmp_path)
+    assert logging.root.handlers == []
 
 
 def test_int8_reports_the_validation_score_of_the_files_that_it_wrote(shared_workspace, trained):

@@ -182,8 +182,12 @@ def _quietly() -> Iterator[None]:
     """The exporter and the quantiser warn of their own internals, which a user can do nothing about."""
     disabled_before = logging.root.manager.disable
     logging.disable(logging.WARNING)
+    # The quantiser calls `logging.warning`, which gives a root logger without handlers one that stays.
+    placeholder = logging.NullHandler()
+    logging.root.addHandler(placeholder)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
+        logging.root.removeHandler(placeholder)
         logging.disable(disabled_before)

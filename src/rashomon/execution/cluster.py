@@ -30,6 +30,8 @@ from rashomon.training.steps.engine import MAX_SEEDS_AT_ONCE, EngineCache
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
+FETCH_SECONDS = 30
+RECHECK_SECONDS = 120
 MOST_WORKERS_LOST = 3
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1TB",
@@ -86,7 +88,9 @@ def remote_cluster(address: str, store: Store) -> Iterator[Pool]:
             log.info("Waiting for a worker to join %s.", address)
             client.wait_for_workers(1)
         check = partial(_check_worker, store, rashomon.__version__)
-        client.run(check)  # A fault in the first workers is most likely in all, so it stops the command.
+        for outcome in _run_check(client, check, list(client.nthreads())).values():
+            if isinstance(outcome, UserError):
+                raise outcome  # A fault in the first workers is most likely in all, so it stops the command.
         yield Cluster(client, check=check)
 
 
@@ -121,7 +125,8 @@ class Cluster(Pool):
         self.seeds_a_job = seeds_a_job
         self.is_remote = check is not None
         self._check = check
-        self._is_fit: dict[str, bool] = {}
+        self._fit: set[str] = set()
+        self._next_check: dict[str, float] = {}  # By worker, for those that have failed one.
         self._latest: dict[str, Future] = {}  # By worker. A pilot's run may begin inside another run.
         self._sent: _SentSetup | None = None
 
@@ -161,35 +166,44 @@ class Cluster(Pool):
                 present = self.client.nthreads()
                 results = []
                 for key, assignment in list(running.items()):
-                    if assignment.future.done():
-                        results.append((assignment.job, assignment.future.result()))
-                        progress.finish(running.pop(key).job)
+                    if assignment.future.status == "finished":
+                        # Dask would wait for ever for a result whose worker has just gone.
+                        with suppress(TimeoutError):
+                            results.append((assignment.job, assignment.future.result(FETCH_SECONDS)))
+                            progress.finish(running.pop(key).job)
                     elif assignment.worker not in present:
+                        # Even after an error, since Dask may have rebuilt the setup on an unfit worker.
                         waiting.appendleft(_taken_back(running.pop(key)))
+                    elif assignment.future.status in ("error", "cancelled"):
+                        assignment.future.result()  # Raises what the job raised.
                 start_jobs()  # First, so that the workers are busy while the caller registers a model.
                 yield from results
         finally:
             self.client.cancel([assignment.future for assignment in running.values()])
 
     def _idle_worker(self) -> str | None:
-        for worker in self.client.nthreads():
-            is_busy = worker in self._latest and not self._latest[worker].done()
-            if not is_busy and self._is_fit_for_work(worker):
+        for worker in self._fit_workers():
+            if worker not in self._latest or self._latest[worker].done():
                 return worker
         return None
 
-    def _is_fit_for_work(self, worker: str) -> bool:
+    def _fit_workers(self) -> list[str]:
+        """Checks those that have joined. One that failed is checked again, since an outage may be over."""
+        present = list(self.client.nthreads())
         if self._check is None:
-            return True
-        if worker not in self._is_fit:
-            try:
-                device = self.client.run(self._check, workers=[worker])[worker]
-                log.info("The worker %s trains on %s.", worker, device)
-                self._is_fit[worker] = True
-            except Exception as error:  # Its environment may lack Rashomon, or it may have left again.
-                log.warning("The worker %s gets no work, and the others go on. %s", worker, error)
-                self._is_fit[worker] = False
-        return self._is_fit[worker]
+            return present
+        now = time.monotonic()
+        unproven = [worker for worker in present if worker not in self._fit]
+        due = [worker for worker in unproven if self._next_check.get(worker, now) <= now]
+        for worker, outcome in _run_check(self.client, self._check, due).items():
+            if isinstance(outcome, UserError):
+                if worker not in self._next_check:
+                    log.warning("%s It gets no work until it passes a later check.", outcome)
+                self._next_check[worker] = time.monotonic() + RECHECK_SECONDS
+            else:
+                log.info("The worker %s trains on %s.", worker, outcome)
+                self._fit.add(worker)
+        return [worker for worker in present if worker in self._fit]
 
     def _submit(self, job: Job, worker: str, topic: str) -> Future:
         """Both parts travel as bytes, so that the scheduler imports nothing of ours."""
@@ -211,6 +225,20 @@ class Cluster(Pool):
             )
             sent = self._sent = _SentSetup(setup.key, worker, future)
         return sent.future
+
+
+def _run_check(client: Client, check: Callable[..., str], workers: list[str]) -> dict[str, str | UserError]:
+    """Each worker's device, or why it is unfit. They are checked at once, since each must import torch."""
+    if not workers:
+        return {}
+    outcomes = client.run(check, workers=workers, on_error="return")
+    for worker, outcome in outcomes.items():
+        if isinstance(outcome, Exception) and not isinstance(outcome, UserError):
+            outcomes[worker] = UserError(
+                f"The worker {worker} could not be checked. It needs the same Python environment as this "
+                f"command, and must still be running ({type(outcome).__name__}: {outcome})."
+            )
+    return outcomes
 
 
 def _pause(futures: list[Future]) -> None:

@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, Future, LocalCluster, get_worker
 from workspace import wait_for
 
-from rashomon.execution import cluster
+from rashomon.execution import cluster, worker_checks
 from rashomon.execution.pool import Job, Progress
 from rashomon.spec.errors import UserError
 
@@ -144,7 +144,7 @@ def test_a_worker_that_leaves_while_idle_does_not_take_the_setup_with_it(workers
 
 
 def test_a_worker_that_joins_during_an_outage_gets_work_after_it(start, monkeypatch, caplog):
-    monkeypatch.setattr(cluster, "RECHECK_SECONDS", 0)
+    monkeypatch.setattr(worker_checks, "RECHECK_SECONDS", 0)
     MAY_END.set()
     finished = start(1, require_store)
     wait_for(lambda: "cannot reach the store" in caplog.text, 60)
@@ -182,7 +182,7 @@ def test_a_worker_that_leaves_with_its_result_does_not_hang_the_command(workers,
 
 
 def test_a_first_worker_without_rashomon_is_named_with_the_cure(workers, monkeypatch):
-    monkeypatch.setattr(cluster, "_check_worker", lack_rashomon)
+    monkeypatch.setattr(cluster, "check_worker", lack_rashomon)
     message = r"The worker tcp://127.0.0.1.*same Python environment.*No module named 'rashomon'"
     with pytest.raises(UserError, match=message), cluster.remote_cluster(workers.scheduler_address, None):
         pass

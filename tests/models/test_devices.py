@@ -69,4 +69,6 @@ def test_a_callers_precision_is_set_aside_and_comes_back():
     with lower_precision() as (gpu, cpu):
         with fp32_products(tf32=False):
             assert (gpu.fp32_precision, cpu.fp32_precision) == ("ieee", "ieee")
+            assert torch.backends.cudnn.conv.fp32_precision == "ieee"
         assert (gpu.fp32_precision, cpu.fp32_precision) == ("tf32", "bf16")
+        assert torch.backends.cudnn.allow_tf32

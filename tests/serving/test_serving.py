@@ -9,6 +9,7 @@ import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from mlflow.exceptions import MlflowException
 from mlflow.pyfunc.scoring_server import invocations
 
@@ -53,6 +54,16 @@ def logged(trained, shared_workspace):
     rows = shared_workspace.table(trained.run_id, "examples/test.parquet")[["text", "annotator"]]
     scored = shared_workspace.table(trained.seeds[0].run_id, "predictions/test.parquet")
     return rows.join(scored.filter(like="probability:"))
+
+
+def test_predicting_on_a_full_gpu_gets_a_message(trained, monkeypatch):
+    def run_out(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr("rashomon.serving.model.predict_logits", run_out)
+    with pytest.raises(UserError, match="too little free memory"):
+        rashomon.predict("tone/1", "ratings.csv", out="unwritten.csv")
+    assert not Path("unwritten.csv").exists()
 
 
 def post(model, body, content_type="application/json"):

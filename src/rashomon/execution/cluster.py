@@ -7,7 +7,7 @@ import pickle
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -20,9 +20,9 @@ from distributed import Client, Future, Nanny, Scheduler, SpecCluster, get_worke
 
 import rashomon
 from rashomon.execution.pool import Job, Pool, Progress
+from rashomon.execution.worker_checks import Check, WorkerChecks, check_worker, require_fit_workers
 from rashomon.models.devices import best_device, describe_device
 from rashomon.spec.errors import UserError
-from rashomon.tracking.scratch import remove_abandoned_scratch
 from rashomon.tracking.store import Store
 from rashomon.training.setup import TrainingSetup
 from rashomon.training.steps.engine import MAX_SEEDS_AT_ONCE, EngineCache
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
 FETCH_SECONDS = 30
-RECHECK_SECONDS = 120
 MOST_WORKERS_LOST = 3
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1TB",
@@ -87,10 +86,8 @@ def remote_cluster(address: str, store: Store) -> Iterator[Pool]:
         if not client.nthreads():
             log.info("Waiting for a worker to join %s.", address)
             client.wait_for_workers(1)
-        check = partial(_check_worker, store, rashomon.__version__)
-        for outcome in _run_check(client, check, list(client.nthreads())).values():
-            if isinstance(outcome, UserError):
-                raise outcome  # A fault in the first workers is most likely in all, so it stops the command.
+        check = partial(check_worker, store, rashomon.__version__)
+        require_fit_workers(client, check)
         yield Cluster(client, check=check)
 
 
@@ -117,16 +114,13 @@ class Cluster(Pool):
     workers that join later idle. Hence every job is tied to a worker, and moved if that worker goes.
     """
 
-    def __init__(self, client: Client, seeds_a_job: int = 1, check: Callable[..., str] | None = None) -> None:
-        """`check` runs on each worker before its first job, and raises UserError if it is unfit. Local
-        workers need none. It gives the worker's device, in words."""
+    def __init__(self, client: Client, seeds_a_job: int = 1, check: Check | None = None) -> None:
+        """`check` runs on each worker before its first job. Local workers need none."""
         super().__init__()
         self.client = client
         self.seeds_a_job = seeds_a_job
         self.is_remote = check is not None
-        self._check = check
-        self._fit: set[str] = set()
-        self._next_check: dict[str, float] = {}  # By worker, for those that have failed one.
+        self._checks = WorkerChecks(client, check) if check else None
         self._latest: dict[str, Future] = {}  # By worker. A pilot's run may begin inside another run.
         self._sent: _SentSetup | None = None
 
@@ -182,28 +176,11 @@ class Cluster(Pool):
             self.client.cancel([assignment.future for assignment in running.values()])
 
     def _idle_worker(self) -> str | None:
-        for worker in self._fit_workers():
+        present = list(self.client.nthreads())
+        for worker in self._checks.fit_among(present) if self._checks else present:
             if worker not in self._latest or self._latest[worker].done():
                 return worker
         return None
-
-    def _fit_workers(self) -> list[str]:
-        """Checks those that have joined. One that failed is checked again, since an outage may be over."""
-        present = list(self.client.nthreads())
-        if self._check is None:
-            return present
-        now = time.monotonic()
-        unproven = [worker for worker in present if worker not in self._fit]
-        due = [worker for worker in unproven if self._next_check.get(worker, now) <= now]
-        for worker, outcome in _run_check(self.client, self._check, due).items():
-            if isinstance(outcome, UserError):
-                if worker not in self._next_check:
-                    log.warning("%s It gets no work until it passes a later check.", outcome)
-                self._next_check[worker] = time.monotonic() + RECHECK_SECONDS
-            else:
-                log.info("The worker %s trains on %s.", worker, outcome)
-                self._fit.add(worker)
-        return [worker for worker in present if worker in self._fit]
 
     def _submit(self, job: Job, worker: str, topic: str) -> Future:
         """Both parts travel as bytes, so that the scheduler imports nothing of ours."""
@@ -225,20 +202,6 @@ class Cluster(Pool):
             )
             sent = self._sent = _SentSetup(setup.key, worker, future)
         return sent.future
-
-
-def _run_check(client: Client, check: Callable[..., str], workers: list[str]) -> dict[str, str | UserError]:
-    """Each worker's device, or why it is unfit. They are checked at once, since each must import torch."""
-    if not workers:
-        return {}
-    outcomes = client.run(check, workers=workers, on_error="return")
-    for worker, outcome in outcomes.items():
-        if isinstance(outcome, Exception) and not isinstance(outcome, UserError):
-            outcomes[worker] = UserError(
-                f"The worker {worker} could not be checked. It needs the same Python environment as this "
-                f"command, and must still be running ({type(outcome).__name__}: {outcome})."
-            )
-    return outcomes
 
 
 def _pause(futures: list[Future]) -> None:
@@ -287,21 +250,3 @@ def _work(work: bytes, setup: TrainingSetup, topic: str) -> Any:
         return pickle.loads(work)(setup, on_step, engines)
     except _Cancelled:
         return None
-
-
-def _check_worker(store: Store, release: str, dask_worker: Any) -> str:
-    """Runs on a worker, and describes its device. Dask fills in `dask_worker`, by that name."""
-    name = f"The worker {dask_worker.address}"
-    if dask_worker.state.nthreads != 1:
-        raise UserError(f"{name} has several threads, which would share a random state. Use `--nthreads 1`.")
-    if rashomon.__version__ != release:
-        raise UserError(f"{name} has Rashomon {rashomon.__version__}. Install {release} there.")
-    remove_abandoned_scratch()
-    try:
-        store.ping()
-    except UserError as error:
-        raise UserError(f"{name} cannot reach the store. {error}") from None
-    try:
-        return describe_device(best_device())
-    except UserError as error:
-        raise UserError(f"{name} cannot use its GPU. {error}") from None

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -99,17 +100,22 @@ def fp32_products(*, tf32: bool) -> Iterator[None]:
         tf32: Whether a GPU may round the factors to TF32's ten bits. A CPU always keeps all of fp32's.
     """
     # Not the older `allow_tf32`, which torch refuses to read once a program has set `fp32_precision`.
-    gpu = torch.backends.cuda.matmul
-    cpu = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    gpu_before = gpu.fp32_precision
-    cpu_before = cpu.fp32_precision
-    gpu.fp32_precision = "tf32" if tf32 else "ieee"
-    cpu.fp32_precision = "ieee"
+    backends: Any = torch.backends
+    on_gpu = "tf32" if tf32 else "ieee"
+    wanted = [
+        (backends.cuda.matmul, on_gpu),
+        (backends.cudnn.conv, on_gpu),  # Its default is TF32. SqueezeBERT and DeBERTa-v2 have convolutions.
+        (backends.mkldnn.matmul, "ieee"),
+        (backends.mkldnn.conv, "ieee"),
+    ]
+    before = [(operation, operation.fp32_precision) for operation, _ in wanted]
+    for operation, precision in wanted:
+        operation.fp32_precision = precision
     try:
         yield
     finally:
-        gpu.fp32_precision = gpu_before
-        cpu.fp32_precision = cpu_before
+        for operation, precision in before:
+            operation.fp32_precision = precision
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -123,3 +129,17 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, torch.OutOfMemoryError):
         return True
     return isinstance(error, RuntimeError) and any(failure in str(error) for failure in ALLOCATION_FAILURES)
+
+
+@contextmanager
+def explaining_full_gpu() -> Iterator[None]:
+    """For inference, whose batches are small: if they do not fit, the weights hardly do either."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise UserError(
+            "The GPU has too little free memory for this model. See with nvidia-smi whether another program "
+            f"holds it, or choose another GPU with CUDA_VISIBLE_DEVICES. {USE_THE_CPU}"
+        ) from None

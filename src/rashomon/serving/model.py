@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 from rashomon.models.adaptation import fits_new_annotators, with_new_annotators
 from rashomon.models.config import ClassifierConfig
 from rashomon.models.cpu_layers import adapt_to_cpu
-from rashomon.models.devices import best_device, fp32_products
+from rashomon.models.devices import best_device, explaining_full_gpu, fp32_products
 from rashomon.models.encoders.fused_layers import fuse_layers
 from rashomon.models.inference import predict_logits, text_vectors
 from rashomon.models.storage import load_classifier
@@ -50,7 +50,8 @@ class Predictor:
 
     def __init__(self, folder: Path) -> None:
         self.classifier, self.tokenizer, self.description = load_classifier(folder)
-        self.classifier.to(best_device())
+        with explaining_full_gpu():
+            self.classifier.to(best_device())
         if self.classifier.device.type == "cpu":
             adapt_to_cpu(self.classifier)
             assert self.classifier.encoder is not None
@@ -70,7 +71,7 @@ class Predictor:
             truncated = 0
         else:
             inputs = tokenise(self.tokenizer, self.config, rows, self.template)
-            with fp32_products(tf32=False):
+            with explaining_full_gpu(), fp32_products(tf32=False):
                 logits = predict_logits(self.classifier, inputs)
             truncated = inputs.truncated
         probabilities = self.task.probabilities(logits)
@@ -109,7 +110,7 @@ class Predictor:
         is_new = self.config.annotator_indices(names) < 0
         if is_new.any():
             inputs = tokenise(self.tokenizer, self.config, rows[is_new], self.template)
-            with fp32_products(tf32=False):
+            with explaining_full_gpu(), fp32_products(tf32=False):
                 vectors = text_vectors(self.classifier, inputs)[inputs.sequence]
                 self.classifier = with_new_annotators(
                     self.classifier, names[is_new], vectors, targets[is_new], self.description.label_weights

@@ -13,7 +13,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from rashomon.models.architectures import find_architecture
 from rashomon.models.classifier import Classifier
 from rashomon.models.config import ClassifierConfig, make_config
-from rashomon.models.devices import best_device, fp32_products
+from rashomon.models.devices import best_device, explaining_full_gpu, fp32_products
 from rashomon.models.encoders import vocabulary
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer, reads_ahead, require_embeddings
 from rashomon.models.encoders.snapshots import Snapshot, take_snapshot
@@ -88,8 +88,8 @@ def prepare(corpus: Corpus, model: Model) -> TrainingSetup:
         torch.default_generator.manual_seed(0)  # Each seed keeps those of the head's weights that are fixed.
         classifier = Classifier(encoder, config)
     if model.frozen:
-        classifier.to(best_device())
-        with fp32_products(tf32=False):
+        with explaining_full_gpu(), fp32_products(tf32=False):
+            classifier.to(best_device())
             for name, tokenised in inputs.items():
                 inputs[name] = replace(tokenised, vectors=text_vectors(classifier, tokenised))
         classifier.encoder = None

@@ -1,9 +1,10 @@
 """Rashomon against Trainer on the same data, model and hardware, one after another.
 
-python -m benchmarks.training step RECIPE|base|large   # the first batches of the data
-python -m benchmarks.training job RECIPE|base|large    # all seeds, from the start of the process
+python -m benchmarks.training step RECIPE|SHAPE   # the first batches of the data
+python -m benchmarks.training job RECIPE|SHAPE    # all seeds, from the start of the process
 
-`base` and `large` are synthetic. `benchmarks.gpu` runs the same contenders within a time limit.
+A SHAPE is synthetic: `base` or `large` for RoBERTa, or `mpnet`, `deberta`, `deberta-v3` or `modernbert`.
+`benchmarks.gpu` runs the same contenders within a time limit.
 """
 
 import argparse

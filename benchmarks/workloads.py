@@ -1,7 +1,7 @@
-"""Synthetic workloads with RoBERTa's shapes. Importing this module loads no torch."""
+"""Synthetic workloads with the shapes of real encoders. Importing this module loads no torch."""
 
 import pickle
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +24,21 @@ class Shape:
     words: int = 50_261
     texts: tuple[int, int, int] = (4096, 1024, 1024)
     """For training, validation and test."""
+    family: str = "roberta"
+    settings: dict[str, Any] = field(default_factory=lambda: {"type_vocab_size": 1})
+    """Further keys of the encoder's config.json."""
 
 
+BASE = Shape(layers=12, hidden=768, batch_size=32, mean_tokens=37, most_tokens=192)
+DEBERTA = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], "position_biased_input": False}
+DEBERTA_V3 = {**DEBERTA, "position_buckets": 256, "share_att_key": True, "norm_rel_ebd": "layer_norm"}
+MODERNBERT = {"intermediate_size": 1152, "cls_token_id": 0, "sep_token_id": 2}
 SHAPES = {
-    "base": Shape(layers=12, hidden=768, batch_size=32, mean_tokens=37, most_tokens=192),
+    "base": BASE,
+    "mpnet": replace(BASE, family="mpnet", settings={}),
+    "deberta": replace(BASE, family="deberta", settings=DEBERTA),
+    "deberta-v3": replace(BASE, family="deberta-v2", settings=DEBERTA_V3),
+    "modernbert": replace(BASE, layers=22, family="modernbert", settings=MODERNBERT),
     "large": Shape(layers=24, hidden=1024, batch_size=8, mean_tokens=30, most_tokens=128),
     "tiny": Shape(
         layers=1,
@@ -77,17 +88,14 @@ def write_workload(name: str, folder: Path, epochs: int = 3) -> dict[str, Any]:
 
     shape = SHAPES[name]
     words = [f"w{index}" for index in range(shape.words - len(LABELS))]
-    encoder = write_encoder(
-        folder / "encoder",
-        "roberta",
-        [*words, *LABELS],
-        num_hidden_layers=shape.layers,
-        hidden_size=shape.hidden,
-        num_attention_heads=shape.hidden // 64,
-        intermediate_size=4 * shape.hidden,
-        max_position_embeddings=514,
-        type_vocab_size=1,
-    )
+    sizes = {
+        "num_hidden_layers": shape.layers,
+        "hidden_size": shape.hidden,
+        "num_attention_heads": shape.hidden // 64,
+        "intermediate_size": 4 * shape.hidden,
+        "max_position_embeddings": 514,
+    }
+    encoder = write_encoder(folder / "encoder", shape.family, [*words, *LABELS], **sizes | shape.settings)
     splits = {}
     tables = []
     for seed, (split, count) in enumerate(zip(("train", "validation", "test"), shape.texts, strict=True)):

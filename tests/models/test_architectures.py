@@ -69,7 +69,7 @@ def test_an_epoch_counts_each_annotators_prior_once(encoder):
     people = setup.pretrained.head.people
     people.weight.data.normal_()
     penalties = people.penalty(torch.from_numpy(setup.inputs["train"].annotator))
-    torch.testing.assert_close(penalties.sum(), people.prior * people.weight.square().sum())
+    torch.testing.assert_close(penalties.sum(), (people.prior * people.weight.square()).sum())
 
 
 @pytest.mark.parametrize("task", ["multi_class", "ordinal", "multi_label"])

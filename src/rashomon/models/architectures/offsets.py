@@ -24,14 +24,16 @@ class AnnotatorOffsets(Offsets):
     Args:
         ratings: How many ratings each annotator's row is fitted to.
         width: The length of a row.
-        prior: What a row's sum of squares costs, in units of one rating's loss.
+        prior: What the square of an offset costs, in units of one rating's loss. It is one number for the
+            whole row, or (width,).
     """
 
+    prior: Tensor
     ratings: Tensor
 
-    def __init__(self, ratings: Sequence[int], width: int, prior: float) -> None:
+    def __init__(self, ratings: Sequence[int], width: int, prior: float | Tensor) -> None:
         super().__init__(len(ratings), width)
-        self.prior = prior
+        self.register_buffer("prior", torch.as_tensor(prior), persistent=False)
         self.register_buffer("ratings", torch.tensor(ratings), persistent=False)
 
     def forward(self, annotators: Tensor) -> Tensor:
@@ -40,7 +42,7 @@ class AnnotatorOffsets(Offsets):
 
     def penalty(self, annotators: Tensor) -> Tensor:
         """(n,): each rating's share of its annotator's prior, so that an epoch counts every prior once."""
-        return self.prior * self(annotators).square().sum(dim=-1) / self.ratings[annotators]
+        return (self.prior * self(annotators).square()).sum(dim=-1) / self.ratings[annotators]
 
     def add_people(self, ratings: Sequence[int]) -> None:
         """Append a row of zeros for each new annotator, who has that many ratings."""

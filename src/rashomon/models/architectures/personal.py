@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import torch
 from torch import Tensor, nn
 
 from rashomon.models.architectures.architecture import Architecture, Head
@@ -25,8 +26,12 @@ if TYPE_CHECKING:
 
 DROPOUT = 0.1
 TASTES = 4
-PRIOR = 1.0
-"""In nats for each squared unit: a normal prior with a variance of 1 / (2 * PRIOR)."""
+PRIORS = {"shift": 1.0, "log_scale": 4.0, "bias": 2.0, "taste": 8.0}
+"""In nats for each squared unit: a normal prior with a variance of 1 / (2 * prior).
+
+Scales and tastes are held closer, because they multiply the text's scores, which are too sure of the
+training texts.
+"""
 
 
 class PersonalHead(Head):
@@ -38,8 +43,9 @@ class PersonalHead(Head):
         self.output = nn.Linear(hidden, self.link.scores)
         self.features = nn.Linear(hidden, self.link.scores * TASTES)
         self.widths = [1, 1, self.link.biases, TASTES]
-        # Where a row has several labels, its loss is their mean, and so counts each nat that much less.
-        prior = PRIOR / config.outputs if config.is_multi_label else PRIOR
+        prior = torch.tensor(list(PRIORS.values())).repeat_interleave(torch.tensor(self.widths))
+        if config.is_multi_label:
+            prior /= config.outputs  # A row's loss is the mean over its labels, so each nat counts less.
         self.people = AnnotatorOffsets(config.ratings, sum(self.widths), prior)
 
     def forward(self, vectors: Tensor, annotators: Tensor) -> Tensor:

@@ -54,6 +54,7 @@ def test_a_seed_group_is_a_parent_run_with_a_whole_child_for_each_seed(workspace
         {"model.architecture": "user_identifier"},
         {"model.architecture": "hubi_medium"},
         {"model.architecture": "hubi_medium", "model.frozen": True},
+        {"model.architecture": "personal", "model.frozen_layers": 1},
         {"model.architecture": "user_id", "family": "roberta"},
         {"model.architecture": "user_id", "family": "deberta"},
     ],

@@ -13,6 +13,7 @@ from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
 from rashomon.models.encoders import FAMILIES
+from rashomon.spec.recipe import Model
 from rashomon.tasks import make_task
 from rashomon.training.schedule import plan_epoch
 from rashomon.training.setup import prepare
@@ -183,6 +184,24 @@ def test_encoding_each_text_once_gives_the_gradient_of_encoding_each_rating(enco
         step.layout.views(step.weights)["head.people.weight"].copy_(offsets)
         deque(step.run(replace(one_batch(range(14)), shares_texts=shares_texts)), 0)
     assert relative_error(once.gradient, each_rating.gradient) < (1e-5 if kind == "fp32" else 4e-2)
+
+
+@pytest.mark.parametrize("kind", ["fp32", pytest.param("graph", marks=needs_gpu)])
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "electra"])
+def test_frozen_layers_leave_the_answers_and_the_upper_layers_gradient_as_they_are(tmp_path, family, kind):
+    encoder = tiny_encoder(tmp_path, family, num_hidden_layers=3, initializer_range=0.2)
+    whole, upper = (
+        without_dropout(make(name, prepare(tiny_corpus(), Model(encoder=encoder, frozen_layers=layers))))
+        for name, layers in (("fp32", None), (kind, 2))
+    )
+    for step in (whole, upper):
+        deque(step.run(Plan.idle(np.arange(40, 8, -2)[None])), 0)
+    expected, found = (step.layout.views(step.gradient) for step in (whole, upper))
+    assert set(found) == {name for name in expected if ".layer.2." in name or name.startswith("head.")}
+    gradients = [torch.cat([views[name].flatten().cpu() for name in found]) for views in (found, expected)]
+    assert relative_error(*gradients) < (1e-5 if kind == "fp32" else 4e-2)
+    logits = [step.exact_logits(step.setup.inputs["test"]) for step in (upper, whole)]
+    np.testing.assert_allclose(*logits, atol=1e-4)
 
 
 def test_a_weight_that_needs_no_gradient_is_left_out_and_left_alone(encoder):

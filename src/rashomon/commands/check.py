@@ -12,13 +12,12 @@ from rashomon.data.frames import Frames, with_table
 from rashomon.data.starter.unused import notes_on_unused_columns
 from rashomon.data.token_sample import token_sample
 from rashomon.execution.workbench import check_against_data, encoder_folder
-from rashomon.models.architectures import find_architecture
 from rashomon.models.tokens import Inputs
 from rashomon.spec.recipe import Overrides, Recipe, load_recipe
 from rashomon.spec.records import Split
 from rashomon.spec.results import Checked
 from rashomon.sweeps.search_space import search_space
-from rashomon.training.setup import prepare
+from rashomon.training.setup import tokenised_setup
 
 
 def check(
@@ -46,10 +45,7 @@ def check(
     }
     with encoder_folder(recipe.model.encoder) as encoder:
         model = recipe.model.model_copy(update={"encoder": encoder})
-        if not find_architecture(model.architecture).annotator_tokens:
-            # Preparing would run a frozen encoder over every text. The other architectures refuse one.
-            model = model.model_copy(update={"frozen": False})
-        setup = prepare(replace(corpus, splits=strata), model)
+        setup = tokenised_setup(replace(corpus, splits=strata), model)
     check_against_data(recipe, replace(setup, corpus=corpus))
     if recipe.search:
         search_space(recipe)

@@ -11,14 +11,12 @@ from torch.nn.functional import logsigmoid
 from rashomon.models.classifier import Classifier
 from rashomon.models.config import ClassifierConfig
 from rashomon.models.devices import best_device
-from rashomon.models.encoders.encoding import encode
+from rashomon.models.encoders.encoding import encode, in_batches
 from rashomon.models.tokens import Inputs
 
 # The entry file of a model of stored format 1 imports `best_device` from here.
 __all__ = ["best_device", "predict_logits", "text_vectors"]
 
-# A CPU is fastest while a batch's activations stay in its cache; a GPU, when launches are few.
-TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 8192}
 ANSWERS_AT_ONCE = 2**16
 """Texts times people, when everyone is asked."""
 
@@ -57,10 +55,7 @@ def _encode_longest_first(model: Classifier, inputs: Inputs) -> Iterator[Tensor]
     """The vectors of all sequences, in batches of about equally many tokens."""
     if model.training:  # Visiting every module takes a tenth of the time that one short text does.
         model.eval()
-    order = _longest_first(inputs)
-    batch_numbers = inputs.lengths[order].cumsum() // TOKENS_AT_ONCE[model.device.type]
-    batch_starts = np.flatnonzero(np.diff(batch_numbers)) + 1
-    for sequences in np.split(order, batch_starts):
+    for sequences in in_batches(inputs, _longest_first(inputs), model.device):
         yield encode(model.encoder, inputs, sequences, model.device)
 
 

@@ -41,6 +41,8 @@ class Sequences:
     """(tokens,): whether each is pooled. The others are attended to, but not classified."""
     types: torch.Tensor | None = None
     """(tokens,): each one's token type. None if all are 0."""
+    states: torch.Tensor | None = None
+    """(tokens, hidden): what the encoder's frozen layers make of each, if it has any."""
 
     def to(self, device: torch.device) -> "Sequences":
         moved = {name: tensor.to(device) for name, tensor in vars(self).items() if tensor is not None}

@@ -135,6 +135,7 @@ def _settings(group: SeedGroup, profile: Profile) -> dict[str, str]:
     # For each topic: its value, and the words around it.
     topics = {
         "encoder": (recipe.get("model.encoder"), f"the {kind_of_encoder} {{}}"),
+        "frozen layers": (recipe.get("model.frozen_layers"), "the embeddings and layers up to {} frozen"),
         "architecture": (recipe.get("model.architecture"), "the {} architecture"),
         "length": (recipe.get("model.max_length"), "inputs of at most {} tokens"),
         "context": (recipe.get("data.context") or None, "up to {} preceding sentences as context"),

@@ -32,6 +32,15 @@ class Model(Section):
     """Tokens kept of each input, capped by the encoder's own limit."""
     frozen: bool = False
     """Train only the head, on text vectors computed once. For `baseline`, `personal` and `hubi_medium`."""
+    frozen_layers: PositiveInt | None = None
+    """Train only the layers above this many. The embeddings and the lower layers then run once for all epochs
+    and seeds, which is [much faster](encoders.md#frozen-layers). For the same architectures as `frozen`."""
+
+    @model_validator(mode="after")
+    def _frozen_one_way(self) -> Self:
+        if self.frozen and self.frozen_layers:
+            raise ValueError("frozen already holds every layer, so take out either it or frozen_layers.")
+        return self
 
 
 class Train(Section):

@@ -1,8 +1,9 @@
 """What all the seeds of a group, or trials of a sweep, share: loaded and tokenised once."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from rashomon.models.architectures import find_architecture
 from rashomon.models.classifier import Classifier
 from rashomon.models.config import ClassifierConfig, make_config
 from rashomon.models.devices import best_device, explaining_full_gpu, fp32_products
-from rashomon.models.encoders import vocabulary
+from rashomon.models.encoders import frozen_layers, vocabulary
 from rashomon.models.encoders.loading import load_encoder, load_tokenizer, reads_ahead, require_embeddings
 from rashomon.models.encoders.snapshots import Snapshot, take_snapshot
 from rashomon.models.inference import text_vectors
@@ -63,10 +64,31 @@ class TrainingSetup:
 
 
 def prepare(corpus: Corpus, model: Model) -> TrainingSetup:
-    """Load the encoder of a recipe's `model` section, check that it suits the corpus, and tokenise."""
+    """Load the encoder of a recipe's `model` section, tokenise, and run whatever of it is frozen."""
+    setup = tokenised_setup(corpus, model)
+    classifier = setup.pretrained
+    assert classifier.encoder is not None
+    with explaining_full_gpu(), fp32_products(tf32=False):
+        if model.frozen_layers:
+            lower = frozen_layers.split_off(classifier.encoder, model.frozen_layers, best_device())
+            setup = _with_each_input(setup, partial(frozen_layers.with_states, lower))
+        elif model.frozen:
+            classifier.to(best_device())
+            setup = _with_each_input(
+                setup, lambda each: replace(each, vectors=text_vectors(classifier, each))
+            )
+            classifier.encoder = None
+            classifier.cpu()
+    return setup
+
+
+def tokenised_setup(corpus: Corpus, model: Model) -> TrainingSetup:
+    """With all the checks that the encoder suits the corpus, but with nothing frozen yet."""
     architecture = find_architecture(model.architecture)
     if model.frozen and architecture.annotator_tokens:
         raise UserError(f"{architecture.name} works inside the encoder, so model.frozen must be false.")
+    if model.frozen_layers and architecture.annotator_tokens:
+        raise UserError(f"{architecture.name} works inside the encoder, so take out model.frozen_layers.")
     tokenizer, length_limit = load_tokenizer(model.encoder)
     encoder = load_encoder(model.encoder)
     snapshot = take_snapshot(model.encoder, tokenizer, encoder)
@@ -80,21 +102,23 @@ def prepare(corpus: Corpus, model: Model) -> TrainingSetup:
     if corpus.adaptation is not None and len(corpus.adaptation.rows):
         splits["adaptation"] = corpus.adaptation
     inputs = {name: tokenise(tokenizer, config, split.rows) for name, split in splits.items()}
+    if model.frozen_layers:
+        tokens = sum(len(tokenised.sequences.ids) for tokenised in inputs.values())
+        frozen_layers.require_freezable(encoder, model.frozen_layers, tokens)
     used_ids = torch.cat([tokenised.sequences.ids.unique() for tokenised in inputs.values()])
     token_ids = vocabulary.narrow(encoder, used_ids, config.new_tokens)
-    key = _key(corpus, splits, inputs, encoder, config, model.frozen)
+    key = _key(corpus, splits, inputs, encoder, config, model)
 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)  # Each seed keeps those of the head's weights that are fixed.
         classifier = Classifier(encoder, config)
-    if model.frozen:
-        with explaining_full_gpu(), fp32_products(tf32=False):
-            classifier.to(best_device())
-            for name, tokenised in inputs.items():
-                inputs[name] = replace(tokenised, vectors=text_vectors(classifier, tokenised))
-        classifier.encoder = None
     adaptation = inputs.pop("adaptation", None)
-    return TrainingSetup(corpus, inputs, classifier.cpu(), token_ids, key, snapshot, adaptation)
+    return TrainingSetup(corpus, inputs, classifier, token_ids, key, snapshot, adaptation)
+
+
+def _with_each_input(setup: TrainingSetup, change: Callable[[Inputs], Inputs]) -> TrainingSetup:
+    inputs = {name: change(tokenised) for name, tokenised in setup.inputs.items()}
+    return replace(setup, inputs=inputs, adaptation=setup.adaptation and change(setup.adaptation))
 
 
 def _require_context_is_read(corpus: Corpus, encoder: PreTrainedModel) -> None:
@@ -123,7 +147,7 @@ def _key(
     inputs: Mapping[str, Inputs],
     encoder: PreTrainedModel,
     config: ClassifierConfig,
-    frozen: bool,
+    model: Model,
 ) -> str:
     """Stored sweeps and checkpoints are found by this, so for the same work it must never change."""
     arrays = [parameter.detach().numpy() for parameter in encoder.parameters()]
@@ -133,7 +157,7 @@ def _key(
     checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     fingerprints = [split.fingerprint for split in splits.values()]
     # The configuration's other fields follow from these and from the rows.
-    settings = {
+    settings: dict[str, object] = {
         "architecture": config.architecture,
         "outputs": config.outputs,
         "max_length": config.max_length,
@@ -141,4 +165,6 @@ def _key(
         "prefixes": config.prefixes,
         "panel": config.panel,
     }
-    return digest(checksums, fingerprints, corpus.task, corpus.labels, settings, frozen)
+    if model.frozen_layers:
+        settings["frozen_layers"] = model.frozen_layers
+    return digest(checksums, fingerprints, corpus.task, corpus.labels, settings, model.frozen)

@@ -20,6 +20,15 @@ CPU_BF16_MULTIPLE = 32
 PADDED_SHARE = 0.6
 # Up to this many tokens with padding, a GPU waits on launches and not on arithmetic, so one group is fastest.
 GPU_TOKENS_IN_ONE_GROUP = 8192
+# A CPU is fastest while a batch's activations stay in its cache; a GPU, when launches are few.
+TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 8192}
+
+
+def in_batches(inputs: Inputs, order: np.ndarray, device: torch.device) -> list[np.ndarray]:
+    """The sequences in `order`, cut into batches of about as many tokens as suit inference on the device."""
+    batch_numbers = inputs.lengths[order].cumsum() // TOKENS_AT_ONCE[device.type]
+    batch_starts = np.flatnonzero(np.diff(batch_numbers)) + 1
+    return np.split(order, batch_starts)
 
 
 def encode(

@@ -23,13 +23,19 @@ def fuse_layers(encoder: PreTrainedModel) -> None:
     Args:
         encoder: As `load_encoder` gives it, on the CPU.
     """
-    if not (is_packed(encoder) and family_of(encoder).has_bert_layers):
-        return
     if not _parts(encoder, GELUActivation):  # Its config.json names another activation.
         return
-    (layers,) = _parts(encoder, nn.ModuleList)
+    layers = bert_layers(encoder)
     for number, layer in enumerate(layers):
         layers[number] = FusedLayer(layer, encoder.config.num_attention_heads)
+
+
+def bert_layers(encoder: PreTrainedModel) -> nn.ModuleList:
+    """The encoder's own list of its layers, if they are BERT's and take packed rows. Else an empty list."""
+    if not (is_packed(encoder) and family_of(encoder).has_bert_layers):
+        return nn.ModuleList()
+    (layers,) = _parts(encoder, nn.ModuleList)
+    return layers
 
 
 class FusedLayer(nn.Module):

@@ -81,7 +81,8 @@ def encode_packed(
 
     bounds = nn.functional.pad(ends, (1, 0), value=0)
     bounds = nn.functional.pad(bounds, (0, 1), value=total)
-    pack = Pack(bounds.int(), encoder.config.num_attention_heads, longest, host_lengths)
+    states = None if sequences.states is None else sequences.states.index_select(0, source)[None]
+    pack = Pack(bounds.int(), encoder.config.num_attention_heads, longest, host_lengths, states)
     output = encoder(
         input_ids=sequences.ids[source][None].long(),
         position_ids=position[None] + family_of(encoder).first_position(encoder.config),
@@ -120,6 +121,8 @@ class Pack:
     longest: int
     lengths: np.ndarray | None
     """(texts + 1,) The differences of `bounds`, on the host. They are not known inside a CUDA graph."""
+    states: Tensor | None = None
+    """(1, total, hidden): the output of the encoder's frozen layers, if it has any."""
 
     @cached_property
     def blocks(self) -> Blocks:

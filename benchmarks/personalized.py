@@ -7,7 +7,8 @@ python -m benchmarks.personalized experiments/politeness/recipe.yaml --set model
 After each seed it prints the scores, and the seconds since the process began. Both sides validate each
 epoch, keep the best, score the test split, and log nothing. Trainer gets every help that needs no new
 loop: fused AdamW, a fast collator, length-sorted evaluation, and one row for all the ratings that share
-a sequence.
+a sequence. With `model.frozen_layers`, it holds the same layers fixed. It still runs them at each step,
+and for `user_id` the gradient must pass through them to the annotators' tokens.
 """
 
 import argparse
@@ -29,7 +30,7 @@ from rashomon.models.architectures import find_architecture
 from rashomon.models.config import ClassifierConfig, make_config
 from rashomon.models.devices import best_device, has_fast_bf16
 from rashomon.models.tokens import Inputs, tokenise
-from rashomon.spec.recipe import Recipe, load_recipe, parse_overrides
+from rashomon.spec.recipe import Model, Recipe, load_recipe, parse_overrides
 from rashomon.spec.records import Corpus
 from rashomon.tasks import Answers, make_task
 from rashomon.training.schedule import OFFSET_RATE, head_rate
@@ -57,11 +58,14 @@ def our_seeds(recipe: Recipe, corpus: Corpus) -> Iterator[Scores]:
 class PaddedClassifier(nn.Module):
     """transformers' own encoder under Rashomon's head."""
 
-    def __init__(self, encoder: str, config: ClassifierConfig) -> None:
+    def __init__(self, model: Model, config: ClassifierConfig) -> None:
         super().__init__()
-        self.encoder = transformers.AutoModel.from_pretrained(encoder, dtype=torch.float32)
+        self.encoder = transformers.AutoModel.from_pretrained(model.encoder, dtype=torch.float32)
         self.encoder.pooler = None
         self.encoder.resize_token_embeddings(self.encoder.config.vocab_size + config.new_tokens)
+        if model.frozen_layers:
+            self.encoder.embeddings.requires_grad_(config.new_tokens > 0)
+            self.encoder.encoder.layer[: model.frozen_layers].requires_grad_(False)
         self.head = find_architecture(config.architecture).head(self.encoder.config.hidden_size, config)
 
     def forward(
@@ -102,13 +106,13 @@ def trainer_seeds(recipe: Recipe, corpus: Corpus, setting: str) -> Iterator[Scor
         disable_tqdm=True,
         **TRAINERS[setting],
     )
-    model = PaddedClassifier(recipe.model.encoder, config)
+    model = PaddedClassifier(recipe.model, config)
     # All seeds share one Trainer, since a new one would compile the model again.
     trainer = transformers.Trainer(model, arguments, _collate, datasets["train"])
     trainer.remove_callback(transformers.PrinterCallback)
     for seed in recipe.seed_numbers:
         transformers.set_seed(seed)
-        model.load_state_dict(PaddedClassifier(recipe.model.encoder, config).state_dict())
+        model.load_state_dict(PaddedClassifier(recipe.model, config).state_dict())
         best = BestEpoch(model, corpus, datasets["validation"])
         trainer.args.seed = seed
         trainer.optimizer = _optimizer(model, recipe)

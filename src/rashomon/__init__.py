@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rashomon.commands.train import train as train
     from rashomon.commands.ui import ui as ui
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 COMMANDS = {
     "demo": "demo",

@@ -7,9 +7,8 @@ data:
 model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
   architecture: personal
-  max_length: 40  # There are only 71 situations, and their first words tell nearly all of them apart.
 train:
   seeds: 3
-  epochs: 2
+  epochs: 3
   batch_size: 64
-  learning_rate: 2e-4
+  learning_rate: 1e-4

@@ -70,6 +70,11 @@ class Kernel:
         return launch
 
 
+def pack_with_lengths(ends, heads, longest, _, states):
+    """A CPU's attention needs the lengths, which a graph leaves on the device."""
+    return Pack(ends, heads, longest, np.diff(ends), states)
+
+
 @pytest.fixture
 def graph_step(monkeypatch):
     """Makes a graph step from a setup."""
@@ -77,9 +82,7 @@ def graph_step(monkeypatch):
     for name in ("Stream", "current_stream", "graph_pool_handle", "synchronize"):
         monkeypatch.setattr(torch.cuda, name, lambda **_: stream)
     monkeypatch.setattr(torch.cuda, "stream", nullcontext)
-    monkeypatch.setattr(
-        "rashomon.models.encoders.packing.Pack", lambda ends, heads, n, _: Pack(ends, heads, n, np.diff(ends))
-    )
+    monkeypatch.setattr("rashomon.models.encoders.packing.Pack", pack_with_lengths)
     triton = SimpleNamespace(language=Language(), jit=Kernel, cdiv=lambda top, bottom: -(-top // bottom))
     with monkeypatch.context() as only_for_this_import:
         only_for_this_import.setitem(sys.modules, "triton", triton)
@@ -152,8 +155,8 @@ def test_a_sound_step_passes_the_self_check_and_gets_its_dropout_back(step):
 
 
 def test_the_self_check_finds_texts_that_attend_to_their_neighbours(step, monkeypatch):
-    def leaky(ends, heads, longest, lengths):
-        return Pack(ends, heads, longest, np.array([int(ends[-1])]) if lengths is None else lengths)
+    def leaky(ends, heads, longest, lengths, states):
+        return Pack(ends, heads, longest, np.array([int(ends[-1])]) if lengths is None else lengths, states)
 
     monkeypatch.setattr("rashomon.models.encoders.packing.Pack", leaky)
     for name, parameter in step.setup.pretrained.named_parameters():
@@ -172,4 +175,10 @@ def test_the_self_check_finds_an_update_that_does_nothing(step, monkeypatch):
 def test_modernbert_which_has_no_biases_passes_the_self_check(tmp_path, graph_step):
     recipe = tiny_recipe(tiny_encoder(tmp_path, "modernbert"), model_architecture="user_id")
     setup = prepare(tiny_corpus(), recipe.model)
+    check_against_fp32(graph_step(setup, setup.task(recipe).loss(None)))
+
+
+def test_frozen_layers_pass_the_self_check(encoder, graph_step):
+    recipe = tiny_recipe(encoder, model_architecture="personal", model_frozen_layers=1)
+    setup = prepare(shared_corpus("ordinal"), recipe.model)
     check_against_fp32(graph_step(setup, setup.task(recipe).loss(None)))

@@ -98,4 +98,5 @@ def _average(config: ClassifierConfig, logits: Tensor) -> Tensor:
         return logits.mean(dim=1)
     if config.is_multi_label:
         return logsigmoid(logits).logsumexp(dim=1) - logsigmoid(-logits).logsumexp(dim=1)
-    return logits.log_softmax(dim=2).logsumexp(dim=1) - math.log(logits.shape[1])
+    by_class = logits.mT.contiguous()  # (texts, outputs, people). A CPU is slow over a short last dimension.
+    return by_class.log_softmax(dim=1).logsumexp(dim=2) - math.log(logits.shape[1])

@@ -54,7 +54,8 @@ class PersonalHead(Head):
         features = self.features(vectors).float().unflatten(-1, (-1, TASTES))  # (..., scores, tastes)
 
         shift, log_scale, bias, taste = self.people(annotators).split(self.widths, dim=-1)
-        tilt = (features * taste[..., None, :]).sum(dim=-1)  # (..., scores)
+        # Taste by taste, since a sum over so short a dimension is slow when thousands of people are asked.
+        tilt = sum(features[..., each] * taste[..., each, None] for each in range(TASTES))  # (..., scores)
         return self.link(crowd * log_scale.exp() + shift + tilt, bias)
 
 

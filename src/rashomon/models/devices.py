@@ -18,6 +18,9 @@ ALLOCATION_FAILURES = (
     "CUDA error: out of memory",
     "[CUDA]: out of memory",  # Triton's, when it loads a kernel.
 )
+FIND_A_FREE_GPU = (
+    "See with nvidia-smi whether another program holds it, or choose another GPU with CUDA_VISIBLE_DEVICES."
+)
 USE_THE_CPU = 'To run on the CPU instead, which is far slower, set CUDA_VISIBLE_DEVICES="".'
 
 
@@ -52,8 +55,7 @@ def _require_working_kernels(device: torch.device) -> None:
         name = torch.cuda.get_device_name(device)
         if "no kernel image" not in str(error):
             raise UserError(
-                f"The GPU ({name}) cannot be used: {_first_line(error)}. See with nvidia-smi whether another "
-                f"program holds it, or choose another GPU with CUDA_VISIBLE_DEVICES. {USE_THE_CPU}"
+                f"The GPU ({name}) cannot be used: {_first_line(error)}. {FIND_A_FREE_GPU} {USE_THE_CPU}"
             ) from None
         major, minor = torch.cuda.get_device_capability(device)
         raise UserError(
@@ -140,6 +142,5 @@ def explaining_full_gpu() -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise UserError(
-            "The GPU has too little free memory for this model. See with nvidia-smi whether another program "
-            f"holds it, or choose another GPU with CUDA_VISIBLE_DEVICES. {USE_THE_CPU}"
+            f"The GPU has too little free memory for this model. {FIND_A_FREE_GPU} {USE_THE_CPU}"
         ) from None
